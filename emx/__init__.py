@@ -1,0 +1,1 @@
+"""Compile ONNX models into C libraries for Arm Cortex-M."""
