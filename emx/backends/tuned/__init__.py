@@ -1,0 +1,5 @@
+"""emx's own kernels, by instruction set."""
+
+from emx.backends.call import Checkers
+
+CHECKERS: Checkers = {}

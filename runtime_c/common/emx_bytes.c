@@ -1,0 +1,50 @@
+#include "emx_bytes.h"
+
+#if defined(__GNUC__) && !defined(__clang__)
+/* Or the loops below become calls of the very functions that they replace. */
+#pragma GCC optimize("no-tree-loop-distribute-patterns")
+#endif
+
+#if defined(__GNUC__) && defined(__ARM_FEATURE_UNALIGNED)
+typedef uint32_t __attribute__((may_alias, aligned(1))) any_word;
+#define ANY_WORD_MASK 0
+#else
+typedef emx_word any_word;
+#define ANY_WORD_MASK 3
+#endif
+
+EMX_KERNEL void emx_copy_bytes(void *to, const void *from, int32_t bytes)
+{
+    unsigned char *out = to;
+    const unsigned char *in = from;
+    const uintptr_t addresses = (uintptr_t)to | (uintptr_t)from;
+    if ((addresses & 3) == 0) {
+        for (; bytes >= 16; bytes -= 16, in += 16, out += 16) {
+            const emx_word *source = (const void *)in;
+            emx_word *destination = (void *)out;
+            const uint32_t a = source[0], b = source[1], c = source[2], d = source[3];
+            destination[0] = a;
+            destination[1] = b;
+            destination[2] = c;
+            destination[3] = d;
+        }
+    }
+    if ((addresses & ANY_WORD_MASK) == 0) {
+        for (; bytes >= 4; bytes -= 4, in += 4, out += 4)
+            *(any_word *)(void *)out = *(const any_word *)(const void *)in;
+    }
+    for (; bytes > 0; bytes--)
+        *out++ = *in++;
+}
+
+EMX_KERNEL void emx_fill_bytes(void *to, int32_t value, int32_t bytes)
+{
+    unsigned char *out = to;
+    if (((uintptr_t)to & ANY_WORD_MASK) == 0) {
+        const uint32_t word = (uint8_t)value * UINT32_C(0x01010101);
+        for (; bytes >= 4; bytes -= 4, out += 4)
+            *(any_word *)(void *)out = word;
+    }
+    for (; bytes > 0; bytes--)
+        *out++ = (unsigned char)value;
+}
