@@ -1,0 +1,38 @@
+"""What is to be built, and how."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from emx.target import Target
+
+Progress = Callable[[str], None]
+
+
+def quiet(message: str) -> None:
+    """The `Progress` that shows nothing."""
+
+
+@dataclass(frozen=True)
+class Library:
+    """A generated library, as far as its caller needs to know it."""
+
+    folder: Path
+    name: str
+    input_bytes: tuple[int, ...]
+    output_bytes: tuple[int, ...]
+    dynamic_outputs: dict[int, int] = field(default_factory=dict)  # output index -> rank
+    has_state: bool = False
+    has_self_test: bool = False
+    uses_cmsis_nn: bool = False
+    macs: int = 0
+
+
+@dataclass(frozen=True)
+class BuildOptions:
+    target: Target
+    cmsis_nn: Path | None = None
+    toolchain_file: Path | None = None
+    cflags: Sequence[str] = ()
+    sanitize: bool = False  # for the host only
+    timeout: float | None = None  # seconds for one sample; by default, scaled by the model's size
