@@ -80,7 +80,8 @@ def build_firmware(library: Library, options: BuildOptions, folder: Path, hooks:
 @cache
 def _template(name: str) -> jinja2.Template:
     text = (_HARNESS / name).read_text(encoding="utf-8")
-    return jinja2.Template(text, trim_blocks=True, keep_trailing_newline=True, undefined=jinja2.StrictUndefined)
+    environment = jinja2.Environment(trim_blocks=True, keep_trailing_newline=True, undefined=jinja2.StrictUndefined)
+    return environment.from_string(text)
 
 
 def _render(template: str, path: Path, **values: object) -> None:
