@@ -10,15 +10,8 @@ foreach(_emx_language C CXX ASM)
   set(CMAKE_${_emx_language}_COMPILER_TARGET arm-none-eabi)
 endforeach()
 
-# GCC knows which build of its libraries suits the flags. Later flags replace the core's.
-separate_arguments(_emx_extra_flags NATIVE_COMMAND "${CMAKE_C_FLAGS}")
-list(FILTER _emx_extra_flags INCLUDE REGEX "^-m(cpu|fpu|float-abi)=")
-list(TRANSFORM _emx_extra_flags REPLACE "cortex-m85" "cortex-m55")
-foreach(_emx_flag IN LISTS _emx_extra_flags)
-  string(REGEX MATCH "^[^=]*=" _emx_option "${_emx_flag}")
-  list(FILTER _emx_core_flags EXCLUDE REGEX "^${_emx_option}")
-  list(APPEND _emx_core_flags "${_emx_flag}")
-endforeach()
+# GCC knows which build of its libraries suits the flags, but before version 13 it does not know the M85.
+list(TRANSFORM _emx_core_flags REPLACE "cortex-m85" "cortex-m55")
 execute_process(COMMAND "${EMX_ARM_GCC}" ${_emx_core_flags} -print-file-name=libc_nano.a
   OUTPUT_VARIABLE _emx_libc OUTPUT_STRIP_TRAILING_WHITESPACE)
 execute_process(COMMAND "${EMX_ARM_GCC}" ${_emx_core_flags} -print-libgcc-file-name

@@ -51,8 +51,11 @@ def resolve_toolchain(options: BuildOptions) -> Toolchain:
         if not options.toolchain_file.is_file():
             raise InputError(f"the toolchain file {options.toolchain_file} does not exist")
         core = _core_named_in(options.cflags, target)
-        arguments += [f"-DCMAKE_TOOLCHAIN_FILE={options.toolchain_file.absolute()}", f"-DEMX_TARGET={core.name}"]
-        compiler = _probe(options.toolchain_file, arguments, options.cflags)
+        core_flags = _override(core.flags, [flag for flag in options.cflags if _single_option(flag)])
+        arguments += [f"-DCMAKE_TOOLCHAIN_FILE={options.toolchain_file.absolute()}"]
+        # For emx's own toolchain files.
+        arguments += [f"-DEMX_TARGET={core.name}", f"-DEMX_CORE_FLAGS={' '.join(core_flags)}"]
+        compiler = _probe(options.toolchain_file, arguments)
     elif target.is_host:
         program = tools.HOST_CC.require()
         arguments += [f"-DCMAKE_C_COMPILER={program}"]
@@ -63,7 +66,11 @@ def resolve_toolchain(options: BuildOptions) -> Toolchain:
 
     chosen = _override(compiler.compile_flags, options.cflags)
     core = _core_named_in(chosen, target)
-    flags = _override(["-O2", *core.flags, *(_SANITIZERS if options.sanitize else ())], chosen)
+    # A toolchain file that names the CPU and no float ABI means the compiler's default, not the core's.
+    core_flags = ["-mthumb"] if "cpu" in map(_single_option, compiler.compile_flags) else list(core.flags)
+    flags = _override(
+        ["-O2", *(() if core.is_host else core_flags), *(_SANITIZERS if options.sanitize else ())], chosen
+    )
     link_flags = [flag for flag in _without_board(compiler.link_flags) if not _single_option(flag)]
     if not core.is_host:
         link_flags += ["-nostartfiles", "-Wl,--gc-sections"]
@@ -94,7 +101,7 @@ def _override(flags: Sequence[str], later: Sequence[str]) -> list[str]:
 
 def _core_named_in(flags: Sequence[str], target: Target) -> Target:
     names = [match[1] for flag in flags if (match := re.match(r"-mcpu=([\w-]+)", flag))]
-    if target.is_host or not names or names[-1] == target.name:
+    if target.is_host or not names or any(flag.partition("+")[0] == f"-mcpu={names[-1]}" for flag in target.flags):
         return target
     return all_targets().get(names[-1], target)
 
@@ -123,17 +130,14 @@ def _identity(program: str) -> str:
     return f"{program} {tools.version_of(program)}"
 
 
-def _probe(toolchain_file: Path, arguments: Sequence[str], cflags: Sequence[str]) -> _Compiler:
+def _probe(toolchain_file: Path, arguments: Sequence[str]) -> _Compiler:
     """A toolchain file is a program, so only CMake can tell which compiler and flags it chooses."""
     with tempfile.TemporaryDirectory(prefix="emx-") as scratch:
         api = Path(scratch, ".cmake/api/v1")
         (api / "query").mkdir(parents=True)
         for kind in ("codemodel-v2", "toolchains-v1"):
             (api / "query" / kind).touch()
-        # A toolchain file may choose its libraries by the CPU flags that it finds.
-        cpu_flags = [flag for flag in cflags if _single_option(flag)]
-        given = [f"-DCMAKE_C_FLAGS={command_text(cpu_flags)}"] if cpu_flags else []
-        done = tools.run_tool(tools.CMAKE.require(), "-S", BOARDS / "probe", "-B", scratch, *arguments, *given)
+        done = tools.run_tool(tools.CMAKE.require(), "-S", BOARDS / "probe", "-B", scratch, *arguments)
         if done.returncode:
             missing = re.search(r"not\s+a\s+full\s+path|Could not find", done.stdout)
             refusal = MissingToolError if missing else InputError

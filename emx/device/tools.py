@@ -58,6 +58,7 @@ NINJA = Tool(
     "https://ninja-build.org",
     {"apt-get": "ninja-build", "dnf": "ninja-build", "pacman": "ninja", "brew": "ninja"},
 )
+MAKE = Tool("make", "runs the build", "https://www.gnu.org/software/make/", dict.fromkeys(_INSTALL_COMMANDS, "make"))
 HOST_CC = Tool(
     "cc",
     "compiles for the target `host`",
@@ -81,7 +82,7 @@ def install_advice(tools: Sequence[Tool]) -> str:
 
 
 def cmake_generator() -> str:
-    if not NINJA.find() and shutil.which("make"):
+    if not NINJA.find() and MAKE.find():
         return "Unix Makefiles"
     NINJA.require()
     return "Ninja"
