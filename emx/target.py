@@ -21,6 +21,8 @@ class Target:
     has_dsp: bool = False
     has_fpu: bool = False
     has_mve: bool = False
+    dsp_is_optional: bool = False  # some parts with this core lack it
+    double_precision_flag: str = ""  # replaces -mfpu on a part with a double-precision FPU
 
     @property
     def is_host(self) -> bool:

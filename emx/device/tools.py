@@ -13,7 +13,7 @@ from emx.errors import MissingToolError
 _INSTALL_COMMANDS = {
     "apt-get": "apt-get install -y",
     "dnf": "dnf install -y",
-    "pacman": "pacman -S --needed",
+    "pacman": "pacman -S --needed --noconfirm",
     "brew": "brew install",
 }
 
@@ -39,7 +39,7 @@ ARM_GCC = Tool(
     "compiles for Cortex-M",
     "https://developer.arm.com/downloads/-/arm-gnu-toolchain-downloads",
     {
-        "apt-get": "gcc-arm-none-eabi libnewlib-arm-none-eabi",
+        "apt-get": "gcc-arm-none-eabi libnewlib-arm-none-eabi libstdc++-arm-none-eabi-newlib",
         "dnf": "arm-none-eabi-gcc-cs arm-none-eabi-newlib",
         "pacman": "arm-none-eabi-gcc arm-none-eabi-newlib",
         "brew": "gcc-arm-embedded",
@@ -67,13 +67,17 @@ HOST_CC = Tool(
 )
 
 
+def package_manager() -> str | None:
+    return next(filter(shutil.which, _INSTALL_COMMANDS), None)
+
+
 def install_command(tools: Sequence[Tool]) -> str | None:
     """The one line that installs the tools with this system's package manager, if emx knows it."""
-    for manager, command in _INSTALL_COMMANDS.items():
-        if shutil.which(manager):
-            needs_sudo = manager != "brew" and sys.platform != "win32" and os.geteuid() != 0
-            return " ".join(["sudo"] * needs_sudo + [command, *(tool.packages[manager] for tool in tools)])
-    return None
+    manager = package_manager()
+    if not manager:
+        return None
+    needs_sudo = manager != "brew" and sys.platform != "win32" and os.geteuid() != 0
+    return " ".join(["sudo"] * needs_sudo + [_INSTALL_COMMANDS[manager], *(tool.packages[manager] for tool in tools)])
 
 
 def install_advice(tools: Sequence[Tool]) -> str:

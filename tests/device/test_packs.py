@@ -1,0 +1,220 @@
+import shutil
+import zipfile
+from pathlib import Path
+
+import pytest
+
+from emx.device.budget import Verdict, device_budget
+from emx.device.firmware import BuildOptions, run_library
+from emx.device.pack_index import PackIndex
+from emx.device.packs import find_device, search_devices
+from emx.errors import InputError, MissingToolError
+from tests.device.handmade import INCREMENTED, SAMPLES, write_library
+
+ACME = Path(__file__).with_name("acme.pdsc")
+K = 1024
+# Core, DSP, __ARM_FP and __ARM_FEATURE_MVE.
+FEATURES = {
+    "AC000": ("cortex-m0plus", 0, 0, 0),
+    "AC400Tx": ("cortex-m4", 1, 4, 0),
+    "AC401": ("cortex-m4", 1, 0, 0),
+    "AC740": ("cortex-m7", 1, 14, 0),
+    "AC330": ("cortex-m33", 1, 4, 0),
+    "AC331": ("cortex-m33", 0, 0, 0),
+    "AC550": ("cortex-m55", 1, 14, 3),
+    "AC551": ("cortex-m55", 1, 14, 1),
+    "AC552": ("cortex-m55", 1, 14, 0),
+    "AC553": ("cortex-m55", 1, 0, 1),
+    "AC554": ("cortex-m55", 1, 0, 0),
+}
+
+
+def banks(device):
+    return [(bank.name, bank.bytes) for bank in device.ram_banks]
+
+
+def target_of(part):
+    return find_device(part, ACME, "CM7" if part == "AC740" else None).target
+
+
+@pytest.mark.parametrize("part", FEATURES)
+def test_the_target_has_the_parts_features(part):
+    core, dsp, fp, mve = FEATURES[part]
+    target = target_of(part)
+    assert (target.name, target.has_dsp, target.has_fpu, target.has_mve) == (core, bool(dsp), bool(fp), bool(mve))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("part", FEATURES)
+def test_the_compiler_agrees_with_the_flags(tmp_path, part):
+    _, dsp, fp, mve = FEATURES[part]
+    differs = f"__ARM_FEATURE_DSP != {dsp} || (__ARM_FP & 12) != ({fp} & 12) || __ARM_FEATURE_MVE != {mve}"
+    check = f"#if {differs}\n#error\n#endif"
+    library = write_library(
+        tmp_path, "for (int i = 0; i < 16; i++) out[i] = (int8_t)roundf(in[i] + 1.2f);", before=check, libm=True
+    )
+    assert [result.outputs for result in run_library(library, SAMPLES, BuildOptions(target_of(part)))] == INCREMENTED
+
+
+def test_only_real_memory_counts():
+    device = find_device("ac400tX", ACME)
+    assert (device.name, device.flash_bytes) == ("AC400Tx", 256 * K)
+    assert banks(device) == [("SRAM", 64 * K), ("CCM", K), ("SDRAM", 8 * K * K)]
+    assert device_budget(device).bank.name == "SRAM"
+    assert device_budget(device, "sdram").ram_bytes == 8 * K * K
+
+
+def test_variants_and_old_ids():
+    assert find_device("AC401-small", ACME).flash_bytes == 256
+    old = find_device("AC000", ACME)
+    assert (old.flash_bytes, banks(old)) == (32 * K, [("IRAM1", 4 * K)])
+
+
+def test_aliases_count_once_but_can_be_named():
+    device = find_device("AC550", ACME)
+    assert banks(device) == [("RAM_NS", 256 * K)]
+    assert device_budget(device, "RAM_S").bank == device_budget(device, "Mirror").bank == device.ram_banks[0]
+
+
+def test_each_core_sees_its_own_memories():
+    m4 = find_device("AC740", ACME, "cm4")
+    assert (m4.target.name, m4.flash_bytes, banks(m4)) == ("cortex-m4", 512 * K, [("Shared", 64 * K)])
+    assert banks(find_device("AC740", ACME, "CM7")) == [("AXI", 512 * K), ("Shared", 64 * K)]
+
+
+@pytest.mark.parametrize(
+    ("part", "core", "message"),
+    [
+        ("AC400T6", None, "Near names: AC400Tx"),
+        ("AC55", None, "Near names: AC550, AC551"),
+        ("AC740", None, r"2 cores; choose with --core CM7 \(cortex-m7\) or --core CM4"),
+        ("AC740", "CM0", "no core named 'CM0'"),
+        ("AC000", "CM0", "leave out --core"),
+        ("AC900", None, "no little-endian Cortex-M core.*Cortex-A7"),
+    ],
+)
+def test_bad_choices(part, core, message):
+    with pytest.raises(InputError, match=message):
+        find_device(part, ACME, core)
+
+
+def test_reads_a_pack_archive(tmp_path):
+    with zipfile.ZipFile(tmp_path / "Acme.pack", "w") as archive:
+        archive.write(ACME, "Acme.AC_DFP.pdsc")
+    assert find_device("AC400Tx", tmp_path / "Acme.pack") == find_device("AC400Tx", ACME)
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("empty.pdsc", ""),
+        ("cut.pdsc", ACME.read_text()[:900]),
+        ("size.pdsc", ACME.read_text().replace("0x2000", "big")),
+        ("encoding.pdsc", ACME.read_text().replace("UTF-8", "none")),
+        ("software.pdsc", "<package/>"),
+        ("text.pack", "hello"),
+        ("absent.pdsc", None),
+    ],
+    ids=lambda value: "" if value is None or "." not in value[-5:] else value,
+)
+def test_bad_packs(tmp_path, name, text):
+    if text is not None:
+        (tmp_path / name).write_text(text)
+    with pytest.raises(InputError, match=name):
+        find_device("AC000", tmp_path / name)
+
+
+def test_search():
+    assert [device.title for device in search_devices("c?4", ACME)] == ["AC740 (CM7)", "AC740 (CM4)"]
+    assert [device.name for device in search_devices("ac4*small", ACME)] == ["AC401-small"]
+
+
+def test_verdicts():
+    budget = device_budget(find_device("AC000", ACME), reserve_ram=96, reserve_flash=768)
+    assert (budget.ram_bytes, budget.flash_bytes) == (4000, 32000)
+    assert [Verdict(budget, *sizes).fits for sizes in [(4000, 32000), (4001, 1), (1, 32001)]] == [True, False, False]
+    assert str(Verdict(budget, 3000, 32010)).splitlines() == [
+        "Does not fit AC000.",
+        "  RAM: 3,000 of 4,000 bytes in IRAM1 (96 more are reserved), 1,000 to spare (25%)",
+        "  Flash: 32,010 of 32,000 bytes (768 more are reserved), 10 too many",
+    ]
+    flashless = Verdict(device_budget(find_device("AC550", ACME), reserve_flash=1000), 100, 9_000_000)
+    assert flashless.fits
+    assert "needs 9,001,000 bytes of external flash" in str(flashless)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [({"ram_bank": "DTCM"}, "takes IRAM1"), ({"reserve_ram": 4096}, "nothing"), ({"reserve_flash": 32768}, "nothing")],
+)
+def test_bad_budgets(options, message):
+    with pytest.raises(InputError, match=message):
+        device_budget(find_device("AC000", ACME), **options)
+
+
+@pytest.fixture
+def mirror(tmp_path, monkeypatch, web_folder):
+    """No index is cached, and downloads go to an empty loopback server."""
+    for variable in ("EMX_CACHE_DIR", "XDG_DATA_HOME", "HOME"):
+        monkeypatch.setenv(variable, str(tmp_path / variable))
+    monkeypatch.setenv("EMX_PACK_INDEX", f"{web_folder[1]}/index.pidx")
+    return web_folder
+
+
+def test_the_index_is_downloaded_once(mirror):
+    folder, url = mirror
+    with pytest.raises(MissingToolError, match=r"cannot download the index.*--pack FILE"):
+        find_device("AC552")
+
+    shutil.copyfile(ACME, folder / "Acme.AC_DFP.pdsc")
+    (folder / "index.pidx").write_text(
+        f'<index><vendor>Acme</vendor><url>{url}/</url><pindex><pdsc url="{url}/" vendor="Acme" name="AC_DFP" '
+        'version="1.0.0"/></pindex></index>'
+    )
+    assert find_device("ac552") == find_device("AC552", ACME)
+
+    (folder / "index.pidx").unlink()
+    with pytest.raises(MissingToolError):
+        PackIndex(update=True)
+    assert search_devices("AC74") == search_devices("AC74", ACME)
+
+
+def test_uses_the_index_of_pack_manager(mirror):
+    from cmsis_pack_manager import Cache
+
+    manager = Cache(True, False)
+    Path(manager.data_path).mkdir(parents=True)
+    manager.add_pack_from_path(str(ACME))
+    assert find_device("AC400Tx") == find_device("AC400Tx", ACME)
+    assert find_device("AC740", core="CM4") == find_device("AC740", ACME, "CM4")
+
+
+@pytest.mark.parametrize(
+    ("family", "part", "core", "flags", "flash", "bank", "ram"),
+    [
+        ("G0", "STM32G071RBTx", None, "-mcpu=cortex-m0plus -mfloat-abi=soft", 128, "SRAM", 36),
+        ("G4", "stm32g474retx", None, "-mcpu=cortex-m4 -mfpu=fpv4-sp-d16 -mfloat-abi=hard", 512, "SRAM", 128),
+        ("H7", "STM32H745ZITx", "CM7", "-mcpu=cortex-m7 -mfpu=fpv5-d16 -mfloat-abi=hard", 1024, "RAM_D1", 512),
+        ("H7", "STM32H745ZITx", "CM4", "-mcpu=cortex-m4 -mfpu=fpv4-sp-d16 -mfloat-abi=hard", 1024, "RAM_D2", 288),
+        ("H7", "STM32H743ZITx", None, "-mcpu=cortex-m7 -mfpu=fpv5-d16 -mfloat-abi=hard", 2048, "RAM_D1", 512),
+        ("N6", "STM32N657X0HxQ", None, "-mcpu=cortex-m55 -mfloat-abi=hard", 0, "AXISRAM1_NS", 624),
+    ],
+)
+def test_real_parts(shared, family, part, core, flags, flash, bank, ram):
+    device = find_device(part, shared / f"packs/Keil.STM32{family}xx_DFP.pdsc", core)
+    assert (" ".join(device.target.flags[1:]), device.flash_bytes, banks(device)[0]) == (
+        flags,
+        flash * K,
+        (bank, ram * K),
+    )
+
+
+def test_every_real_part_has_ram_and_no_bank_twice(shared):
+    devices = search_devices("", shared / "packs")
+    assert len(devices) > 500
+    for device in devices:
+        assert 8 * K <= device_budget(device).ram_bytes <= K * K
+        assert (device.flash_bytes == 0) == device.name.startswith("STM32N6")
+        assert len({bank.name.removesuffix("_S").removesuffix("_NS") for bank in device.ram_banks}) == len(
+            device.ram_banks
+        )
