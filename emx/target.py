@@ -34,7 +34,8 @@ def all_targets() -> dict[str, Target]:
     targets = []
     for path in TARGETS.glob("*.toml"):
         fields = tomllib.loads(path.read_text(encoding="utf-8"))
-        targets.append(Target(name=path.stem, **fields | {"flags": tuple(fields.get("flags", ()))}))
+        fields["flags"] = tuple(fields.get("flags", ()))
+        targets.append(Target(name=path.stem, **fields))
     return {target.name: target for target in sorted(targets, key=lambda target: target.order)}
 
 
