@@ -1,0 +1,1 @@
+"""Private. From an ONNX file to the IR. Knows neither C nor cores."""

@@ -1,0 +1,64 @@
+"""What an operator's lowering works with: a builder that also knows the node."""
+
+from __future__ import annotations
+
+from collections import ChainMap
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from onnx import GraphProto, NodeProto, TensorProto
+
+from emx.builder import Builder
+from emx.frontend.element_types import COMPUTED_IN_FLOAT32, ir_type, read_constant, type_name
+from emx.ir.graph import Tensor
+from emx.ir.types import Array, DType, InvalidOperationError
+
+Scope = ChainMap[str, Tensor]
+
+
+class Context(Builder):
+    def __init__(self, lower_subgraph: Callable[[GraphProto, Sequence[Tensor]], list[Tensor]]) -> None:
+        super().__init__()
+        self.node = NodeProto()
+        self.opset = 0  # of the node's domain
+        self.scope: Scope = ChainMap()
+        # Lowers a graph attribute, given its inputs, into the nodes being built. It sees the node's scope.
+        self.lower_subgraph = lower_subgraph
+        self.declared_types: dict[Tensor, int] = {}  # ONNX's own, for constants and inputs
+        self._shared: dict[Any, Tensor] = {}
+
+    def wants(self, output: int) -> bool:
+        return output < len(self.node.output) and bool(self.node.output[output])
+
+    def element_type(self, onnx_type: int) -> DType:
+        if onnx_type in COMPUTED_IN_FLOAT32:
+            self.note(f"{type_name(onnx_type)} tensors, inputs and outputs included, are computed in float32")
+        return ir_type(onnx_type)
+
+    def load_constant(self, proto: TensorProto) -> Tensor:
+        tensor = self.constant(read_constant(proto))
+        if proto.data_type in COMPUTED_IN_FLOAT32:
+            self.element_type(proto.data_type)
+        self.declared_types[tensor] = proto.data_type
+        return tensor
+
+    def known(self, tensor: Tensor) -> Array:
+        """The value of an input that decides a shape."""
+        if tensor.data is not None:
+            return tensor.data
+        name = next((name for name in self.node.input if self.scope.get(name) is tensor), None)
+        raise InvalidOperationError(
+            f"{f'input {name!r}' if name else 'an input'} decides a shape, so it must be a constant, but it is "
+            "computed at run time; make it an initializer, or export with fixed sizes"
+        )
+
+    def integers(self, value: Tensor | Sequence[int]) -> list[int]:
+        """A list that is an attribute in older opsets and an input in newer ones."""
+        return [int(item) for item in (self.known(value).reshape(-1) if isinstance(value, Tensor) else value)]
+
+    def once(self, key: Any, build: Callable[[], Tensor]) -> Tensor:
+        """Exporters repeat nodes for each consumer; equal keys give one tensor. A loop's body has its own."""
+        scoped = (id(self.nodes), key)
+        if scoped not in self._shared:
+            self._shared[scoped] = build()
+        return self._shared[scoped]

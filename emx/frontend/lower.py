@@ -1,0 +1,204 @@
+"""Walks an ONNX graph, lowers each node, and gathers every node that cannot be lowered."""
+
+import inspect
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from functools import cache, cached_property
+from typing import Any
+
+import onnx
+from onnx import AttributeProto, FunctionProto, GraphProto, ModelProto, NodeProto, OperatorSetIdProto, helper
+
+import emx.frontend.ops  # noqa: F401
+from emx.errors import InputError, NodeProblem, UnsupportedModelError
+from emx.frontend.context import Context
+from emx.frontend.element_types import ir_type
+from emx.frontend.functions import bound_nodes, find_schema, has_body, schema_function
+from emx.frontend.inputs import input_shapes, true_inputs
+from emx.frontend.order import names_read, needed_nodes
+from emx.frontend.registry import Lowering, find_lowering, plain_domain, refusal
+from emx.ir.graph import Graph, Origin, Port, Tensor
+from emx.ir.types import InvalidOperationError, require
+from emx.limits import MAX_NESTING, MAX_NODES
+
+OLDEST_OPSET = 7
+_signature = cache(inspect.signature)
+
+
+class _AlreadyReportedError(Exception):
+    """A node cannot be lowered because of a problem that is already on the list."""
+
+
+def lower_onnx(model: ModelProto, dims: Mapping[str, int], *, channels_last_inputs: bool = False) -> Graph:
+    return _Walker(model).lower(dims, channels_last_inputs)
+
+
+def _versions(imports: Sequence[OperatorSetIdProto]) -> dict[str, int]:
+    return {plain_domain(entry.domain): entry.version for entry in imports}
+
+
+def _attribute_value(attribute: AttributeProto) -> Any:
+    value = helper.get_attribute_value(attribute)
+    if attribute.type == AttributeProto.STRINGS:
+        return [item.decode(errors="replace") for item in value]
+    return value.decode(errors="replace") if isinstance(value, bytes) else value
+
+
+class _Walker:
+    def __init__(self, model: ModelProto) -> None:
+        self.model = model
+        self.context = Context(self._lower_subgraph)
+        self.opsets = _versions(model.opset_import)
+        self.functions = {(f.domain, f.name, f.overload): f for f in model.functions}
+        self.problems: list[NodeProblem] = []
+        self.failed: set[str] = set()  # tensors that a refused node would have written
+        self.depth = 0
+        self.node_count = 0
+        self.keeps_origin = False  # inside a standard operator's body, which the user never wrote
+
+    def lower(self, dims: Mapping[str, int], channels_last_inputs: bool) -> Graph:
+        b, graph = self.context, self.model.graph
+        if not graph.output:
+            raise InputError("the model has no outputs; it may be cut short, so export it again")
+        if len(graph.node) > MAX_NODES:
+            raise InputError(f"the model has {len(graph.node)} nodes; the limit is {MAX_NODES}")
+        for value, shape in zip(true_inputs(graph), input_shapes(graph, dims), strict=True):
+            with self._reporting(value.name, "input", [value.name]):
+                kind = str(value.type.WhichOneof("value")).removesuffix("_type")
+                require(kind == "tensor", f"an input of kind {kind} is out of scope; needs a tensor")
+                dtype = b.element_type(value.type.tensor_type.elem_type)
+                if channels_last_inputs and len(shape) == 4:
+                    tensor = b.channels_first(b.input(value.name, (shape[0], *shape[2:], shape[1]), dtype))
+                else:
+                    tensor = b.input(value.name, shape, dtype)
+                b.scope[value.name] = tensor
+                b.declared_types[tensor] = value.type.tensor_type.elem_type
+        with suppress(_AlreadyReportedError):
+            outputs = self._lower_graph(graph)
+        if self.problems:
+            raise UnsupportedModelError(list(dict.fromkeys(self.problems)))
+        return b.finish([Port(value.name, tensor) for value, tensor in zip(graph.output, outputs, strict=True)])
+
+    @contextmanager
+    def _reporting(self, name: str, operator: str, outputs: Sequence[str]) -> Iterator[None]:
+        try:
+            yield
+        except (InvalidOperationError, _AlreadyReportedError) as error:
+            if isinstance(error, InvalidOperationError):
+                self.problems.append(NodeProblem(name, operator, str(error)))
+            self.failed.update(outputs)
+            if not self.depth:
+                self.context.scope.update({y: self._stand_ins[y] for y in outputs if y in self._stand_ins})
+
+    @cached_property
+    def _stand_ins(self) -> dict[str, Tensor]:
+        """Tensors of the types that ONNX infers, so that the nodes after a refused one are still checked."""
+        try:
+            graph = onnx.shape_inference.infer_shapes(self.model).graph
+        except Exception:  # the model is being refused anyway
+            return {}
+        stand_ins = {}
+        for value in graph.value_info:
+            kind = value.type.tensor_type
+            if kind.HasField("shape") and all(dim.dim_value > 0 for dim in kind.shape.dim):
+                with suppress(InvalidOperationError):
+                    dtype = ir_type(kind.elem_type)
+                    if dtype.kind == "f":  # integers may decide a shape, which a stand-in cannot
+                        stand_ins[value.name] = Tensor(tuple(dim.dim_value for dim in kind.shape.dim), dtype)
+        return stand_ins
+
+    @contextmanager
+    def _nested(self, names: dict[str, Tensor], *, sees_outer: bool) -> Iterator[None]:
+        b = self.context
+        if self.depth >= MAX_NESTING:
+            raise InputError(f"subgraphs and functions nest deeper than the limit of {MAX_NESTING}")
+        saved = b.scope, b.node, b.opset, b.origins, self.opsets, self.keeps_origin
+        b.scope = b.scope.new_child(names) if sees_outer else type(b.scope)(names)
+        self.depth += 1
+        try:
+            yield
+        finally:
+            self.depth -= 1
+            b.scope, b.node, b.opset, b.origins, self.opsets, self.keeps_origin = saved
+
+    def _lower_subgraph(self, graph: GraphProto, inputs: Sequence[Tensor]) -> list[Tensor]:
+        names = [value.name for value in true_inputs(graph)]
+        require(len(names) == len(inputs), f"its subgraph takes {len(names)} inputs, not {len(inputs)}")
+        with self._nested(dict(zip(names, inputs, strict=True)), sees_outer=True):
+            return self._lower_graph(graph)
+
+    def _lower_graph(self, graph: GraphProto) -> list[Tensor]:
+        for proto in graph.initializer:
+            with self._reporting(proto.name, "initializer", [proto.name]):
+                self.context.scope[proto.name] = self.context.load_constant(proto)
+        return self._lower_nodes(graph.node, [value.name for value in graph.output])
+
+    def _lower_nodes(self, nodes: Sequence[NodeProto], outputs: Sequence[str]) -> list[Tensor]:
+        b = self.context
+        for node in needed_nodes(nodes, outputs):
+            self.node_count += 1
+            if self.node_count > MAX_NODES:
+                raise InputError(f"with its functions inlined, the model is past the limit of {MAX_NODES} nodes")
+            if not self.keeps_origin:
+                b.origins = (Origin(node.name or next(filter(None, node.output)), node.op_type),)
+            with self._reporting(*b.origins[0], node.output):
+                self._lower_node(node)
+        return [self._find(name) for name in outputs]
+
+    def _find(self, name: str) -> Tensor:
+        if name in self.context.scope:
+            return self.context.scope[name]
+        if name in self.failed:
+            raise _AlreadyReportedError
+        raise InputError(f"nothing in the model gives the tensor {name!r}; it is damaged, so export it again")
+
+    def _lower_node(self, node: NodeProto) -> None:
+        b, domain = self.context, plain_domain(node.domain)
+        opset = self.opsets.get(domain, 1)
+        function = self.functions.get((node.domain, node.op_type, node.overload))
+        lowering = None if function else find_lowering(domain, node.op_type, opset)
+        schema = None if function or lowering else find_schema(node, opset)
+        if not function and not lowering:
+            require(not refusal(node.op_type), refusal(node.op_type) or "")
+            place = f"opset {opset}" + (f" of domain {domain!r}" if domain else "")
+            require(has_body(schema), f"{'unsupported' if schema else 'unknown'} operator in {place}")
+        require(domain or opset >= OLDEST_OPSET, f"opset {opset} is too old; export with {OLDEST_OPSET} or later")
+        for name in names_read(node):
+            self._find(name)
+        inputs = [b.scope[name] if name else None for name in node.input]
+        b.node, b.opset = node, opset
+        if lowering:
+            results = self._call(lowering, node, inputs)
+        elif function:
+            results = self._inline(function, node, inputs, standard=False)
+        elif schema:
+            results = self._inline(schema_function(schema, node, inputs), node, inputs, standard=True)
+        for position, name in enumerate(node.output):
+            if name:
+                result = results[position] if position < len(results) else None
+                if result is None:
+                    raise InvalidOperationError(f"output {position} ({name!r}) is not supported")
+                b.scope[name] = result
+
+    def _call(self, lowering: Lowering, node: NodeProto, inputs: list[Tensor | None]) -> Sequence[Tensor | None]:
+        while inputs and inputs[-1] is None:
+            inputs.pop()
+        attributes = {attribute.name: _attribute_value(attribute) for attribute in node.attribute}
+        try:
+            _signature(lowering).bind(self.context, *inputs, **attributes)
+        except TypeError as error:
+            raise InvalidOperationError(f"its inputs or attributes do not fit the operator: {error}") from None
+        results = lowering(self.context, *inputs, **attributes)
+        return list(results) if isinstance(results, list | tuple) else [results]
+
+    def _inline(
+        self, function: FunctionProto, node: NodeProto, inputs: list[Tensor | None], *, standard: bool
+    ) -> Sequence[Tensor | None]:
+        require(function.output, "ONNX defines no body for it with these inputs and attributes")
+        names = {name: tensor for name, tensor in zip(function.input, inputs, strict=False) if tensor}
+        wanted = [formal for formal, actual in zip(function.output, node.output, strict=False) if actual]
+        with self._nested(names, sees_outer=False):
+            self.opsets = self.opsets | _versions(function.opset_import)
+            self.keeps_origin |= standard
+            results = dict(zip(wanted, self._lower_nodes(bound_nodes(function, node), wanted), strict=True))
+        return [results.get(name) for name in function.output]

@@ -1,0 +1,92 @@
+"""The scalar functions of a map. `runtime_c/portable/emx_scalar_*.h` are their twins in C."""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+
+from emx.ir.elementwise import Dequantize, Map, Quantize, Table
+from emx.ir.fixed_point import requantize
+from emx.ir.types import BOOL, FLOAT32, INT8, Array, DType
+from emx.reference.movement import wrap_indices
+from emx.reference.run import evaluates
+
+# Evaluated in float64, so that the result is the correctly rounded one.
+_REAL: dict[str, Callable[[Array], Array]] = {
+    "acos": np.arccos, "acosh": np.arccosh, "asin": np.arcsin, "asinh": np.arcsinh, "atan": np.arctan,
+    "atanh": np.arctanh, "ceil": np.ceil, "cos": np.cos, "cosh": np.cosh, "erf": np.vectorize(math.erf, "d"),
+    "exp": np.exp, "expm1": np.expm1, "floor": np.floor, "log": np.log, "log1p": np.log1p, "round": np.rint,
+    "sigmoid": lambda x: 1 / (1 + np.exp(-x)), "sin": np.sin, "sinh": np.sinh, "sqrt": np.sqrt, "tan": np.tan,
+    "tanh": np.tanh,
+}  # fmt: skip
+
+
+def _divide(a: Array, b: Array) -> Array:
+    return np.asarray(a / b if a.dtype == FLOAT32 else (a - np.fmod(a, b)) // b)
+
+
+def _power(base: Array, exponent: Array) -> Array:
+    if base.dtype == FLOAT32:
+        return np.asarray(np.power(base.astype(np.float64), exponent))
+    # A negative power of an integer truncates to 0, but for 1 and -1.
+    powers = np.power(base, np.where(exponent < 0, exponent & 1, exponent))
+    return np.where((exponent < 0) & (np.abs(base) != 1), 0, powers)
+
+
+_SAME_TYPE: dict[str, Callable[..., Array]] = {
+    "abs": np.abs, "add": np.add, "and": np.bitwise_and, "div": _divide, "equal": np.equal, "fmod": np.fmod,
+    "index": wrap_indices, "less": np.less, "less_equal": np.less_equal, "max": np.maximum, "min": np.minimum,
+    "mod": np.mod, "mul": np.multiply, "neg": np.negative, "or": np.bitwise_or, "pow": _power,
+    "requantize": requantize, "shift_left": np.left_shift, "shift_right": np.right_shift, "sign": np.sign,
+    "sub": np.subtract, "where": np.where, "xor": np.bitwise_xor, "flip_sign": lambda x: x.view(np.uint8) ^ 0x80,
+}  # fmt: skip
+
+
+def _cast(x: Array, dtype: DType) -> Array:
+    if x.dtype.kind != "f" or dtype in (FLOAT32, BOOL):
+        return x.astype(dtype)
+    limits, wide = np.iinfo(dtype), x.astype(np.float64)
+    too_high = wide >= float(limits.max)
+    inside = np.where(too_high | np.isnan(wide), 0, np.maximum(wide, limits.min)).astype(dtype)
+    return np.where(too_high, dtype.type(limits.max), inside)
+
+
+def _quantize(scaled: Array, zero_point: Array | int, dtype: DType) -> Array:
+    """NaN gives the lowest code."""
+    rounded = np.rint(scaled.astype(np.float64)) + zero_point
+    return _cast(np.where(np.isnan(rounded), -np.inf, rounded), dtype)
+
+
+def _apply(function: str, operands: list[Array], dtype: DType) -> Array:
+    if function in _REAL:
+        return _REAL[function](operands[0].astype(np.float64))
+    if function == "cast":
+        return _cast(operands[0], dtype)
+    if function == "bitcast":
+        return operands[0].view(dtype)
+    if function == "quantize":
+        return _quantize(operands[0], operands[1], dtype)
+    return _SAME_TYPE[function](*operands)
+
+
+@evaluates(Map)
+def _map(op: Map, *inputs: Array) -> Array:
+    values = list(inputs)
+    for function, operands, dtype in op.terms:
+        values.append(np.asarray(_apply(function, [values[k] for k in operands], dtype)).astype(dtype, copy=False))
+    return values[-1]
+
+
+@evaluates(Quantize)
+def _quantize_tensor(op: Quantize, x: Array) -> Array:
+    return _quantize(x / np.float32(op.quantization.scale), op.quantization.zero_point, INT8)
+
+
+@evaluates(Dequantize)
+def _dequantize(op: Dequantize, x: Array) -> Array:
+    return (x.astype(np.int32) - op.quantization.zero_point).astype(np.float32) * np.float32(op.quantization.scale)
+
+
+@evaluates(Table)
+def _table(op: Table, x: Array) -> Array:
+    return np.asarray(op.entries[x.astype(np.int32) + 128])
