@@ -6,12 +6,13 @@ from collections import ChainMap
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from onnx import GraphProto, NodeProto, TensorProto
+import numpy as np
+from onnx import GraphProto, NodeProto, SparseTensorProto, TensorProto
 
-from emx.builder import Builder
-from emx.frontend.element_types import COMPUTED_IN_FLOAT32, ir_type, read_constant, type_name
+from emx.builder import Builder, axis_index
+from emx.frontend.element_types import COMPUTED_IN_FLOAT32, ir_type, read_constant, read_sparse_constant, type_name
 from emx.ir.graph import Tensor
-from emx.ir.types import Array, DType, InvalidOperationError
+from emx.ir.types import INT64, Array, DType, InvalidOperationError, Shape, require
 
 Scope = ChainMap[str, Tensor]
 
@@ -25,6 +26,7 @@ class Context(Builder):
         # Lowers a graph attribute, given its inputs, into the nodes being built. It sees the node's scope.
         self.lower_subgraph = lower_subgraph
         self.declared_types: dict[Tensor, int] = {}  # ONNX's own, for constants and inputs
+        self.has_narrowed_floats = False
         self._shared: dict[Any, Tensor] = {}
 
     def wants(self, output: int) -> bool:
@@ -32,6 +34,7 @@ class Context(Builder):
 
     def element_type(self, onnx_type: int) -> DType:
         if onnx_type in COMPUTED_IN_FLOAT32:
+            self.has_narrowed_floats = True
             self.note(f"{type_name(onnx_type)} tensors, inputs and outputs included, are computed in float32")
         return ir_type(onnx_type)
 
@@ -42,6 +45,14 @@ class Context(Builder):
         self.declared_types[tensor] = proto.data_type
         return tensor
 
+    def load_sparse_constant(self, proto: SparseTensorProto) -> Tensor:
+        return self.constant(read_sparse_constant(proto))
+
+    def positions(self, shape: Shape, axis: int, dtype: DType = INT64) -> Tensor:
+        """0, 1, 2, ... along one axis, shaped to broadcast against `shape`."""
+        axis = axis_index(axis, len(shape))
+        return self.constant(np.arange(shape[axis]).reshape(-1, *[1] * (len(shape) - 1 - axis)), dtype)
+
     def known(self, tensor: Tensor) -> Array:
         """The value of an input that decides a shape."""
         if tensor.data is not None:
@@ -51,6 +62,11 @@ class Context(Builder):
             f"{f'input {name!r}' if name else 'an input'} decides a shape, so it must be a constant, but it is "
             "computed at run time; make it an initializer, or export with fixed sizes"
         )
+
+    def number(self, tensor: Tensor) -> Any:
+        """The value of a scalar input that decides a shape."""
+        require(tensor.size == 1, f"an input is {tensor}; needs a single number")
+        return self.known(tensor).item()
 
     def integers(self, value: Tensor | Sequence[int]) -> list[int]:
         """A list that is an attribute in older opsets and an input in newer ones."""

@@ -1,7 +1,7 @@
 """ONNX's element types and constants, as the IR holds them."""
 
 import numpy as np
-from onnx import TensorProto, helper, numpy_helper
+from onnx import SparseTensorProto, TensorProto, helper, numpy_helper
 
 from emx.builder.core import checked
 from emx.ir.graph import Tensor
@@ -46,3 +46,13 @@ def read_constant(proto: TensorProto) -> Array:
         raise InvalidOperationError(f"its data do not fill its shape, {expected}; export the model again") from None
     with np.errstate(over="ignore"):
         return array.astype(dtype, copy=False)
+
+
+def read_sparse_constant(proto: SparseTensorProto) -> Array:
+    values, indices = read_constant(proto.values), read_constant(proto.indices)
+    dense = np.zeros(checked(Tensor(tuple(proto.dims), values.dtype)).shape, values.dtype)
+    try:
+        dense.flat[indices if indices.ndim == 1 else np.ravel_multi_index(tuple(indices.T), dense.shape)] = values
+    except (ValueError, TypeError, IndexError):
+        raise InvalidOperationError("its sparse indices do not fit its shape; export the model again") from None
+    return dense

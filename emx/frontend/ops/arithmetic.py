@@ -1,0 +1,126 @@
+"""Elementwise arithmetic, logic and conversions."""
+
+import math
+from functools import partial, reduce
+
+from emx.frontend.context import Context
+from emx.frontend.registry import onnx_op
+from emx.ir.graph import Tensor
+from emx.ir.types import BOOL, FLOAT32, INT64, require
+
+_UNARY = (
+    "Abs", "Acos", "Acosh", "Asin", "Asinh", "Atan", "Atanh", "Ceil", "Cos", "Cosh", "Erf", "Exp", "Floor", "Log",
+    "Neg", "Round", "Sigmoid", "Sign", "Sin", "Sinh", "Sqrt", "Tan", "Tanh",
+)  # fmt: skip
+_BINARY = {
+    "Add": "add", "Sub": "sub", "Mul": "mul", "Div": "div", "And": "and", "Or": "or", "Xor": "xor",
+    "BitwiseAnd": "and", "BitwiseOr": "or", "BitwiseXor": "xor", "Equal": "equal", "Less": "less",
+    "LessOrEqual": "less_equal",
+}  # fmt: skip
+_VARIADIC = {"Max": "max", "Min": "min", "Sum": "add"}
+
+
+@onnx_op(*_UNARY)
+def unary(b: Context, x: Tensor) -> Tensor:
+    return b.apply(b.node.op_type.lower(), x)
+
+
+@onnx_op(*_BINARY)
+def binary(b: Context, x: Tensor, y: Tensor) -> Tensor:
+    return b.apply(_BINARY[b.node.op_type], x, y)
+
+
+@onnx_op(*_VARIADIC)
+def variadic(b: Context, first: Tensor, *others: Tensor) -> Tensor:
+    return reduce(partial(b.apply, _VARIADIC[b.node.op_type]), others, first)
+
+
+@onnx_op("Mean")
+def mean(b: Context, first: Tensor, *others: Tensor) -> Tensor:
+    return b.div(reduce(b.add, others, first), 1 + len(others))
+
+
+@onnx_op("Greater")
+def greater(b: Context, x: Tensor, y: Tensor) -> Tensor:
+    return b.less(y, x)
+
+
+@onnx_op("GreaterOrEqual")
+def greater_or_equal(b: Context, x: Tensor, y: Tensor) -> Tensor:
+    return b.apply("less_equal", y, x)
+
+
+@onnx_op("Not", "BitwiseNot")
+def invert(b: Context, x: Tensor) -> Tensor:
+    return b.apply("xor", x, b.cast(b.constant(-1, INT64), x.dtype))
+
+
+@onnx_op("BitShift")
+def bit_shift(b: Context, x: Tensor, count: Tensor, *, direction: str) -> Tensor:
+    require(direction in ("LEFT", "RIGHT"), f"direction is {direction!r}; needs LEFT or RIGHT")
+    return b.apply(f"shift_{direction.lower()}", x, count)
+
+
+@onnx_op("Mod")
+def modulo(b: Context, x: Tensor, y: Tensor, *, fmod: int = 0) -> Tensor:
+    return b.apply("fmod" if fmod else "mod", x, y)
+
+
+@onnx_op("Reciprocal")
+def reciprocal(b: Context, x: Tensor) -> Tensor:
+    return b.div(1, x)
+
+
+def power_of(b: Context, x: Tensor, exponent: float) -> Tensor:
+    """The usual exponents need no `powf`, which costs hundreds of cycles."""
+    if exponent in (1, 2, 3, 4):
+        return reduce(b.mul, [x] * int(exponent))
+    if x.dtype == FLOAT32 and exponent in (0.5, -0.5, -1):
+        root = x if exponent == -1 else b.apply("sqrt", x)
+        return root if exponent > 0 else b.div(1, root)
+    return b.apply("pow", x, exponent)
+
+
+@onnx_op("Pow")
+def power(b: Context, x: Tensor, exponent: Tensor) -> Tensor:
+    dtype = FLOAT32 if FLOAT32 in (x.dtype, exponent.dtype) else x.dtype if x.dtype == exponent.dtype else INT64
+    base = b.cast(x, dtype)
+    if exponent.data is not None and exponent.size == 1 and exponent.rank <= x.rank:
+        return b.cast(power_of(b, base, b.number(b.cast(exponent, dtype))), x.dtype)
+    return b.cast(b.apply("pow", base, b.cast(exponent, dtype)), x.dtype)
+
+
+@onnx_op("IsNaN")
+def is_nan(b: Context, x: Tensor) -> Tensor:
+    return invert(b, b.equal(x, x))
+
+
+@onnx_op("IsInf")
+def is_infinite(b: Context, x: Tensor, *, detect_negative: int = 1, detect_positive: int = 1) -> Tensor:
+    if detect_negative and detect_positive:
+        return b.equal(b.apply("abs", x), math.inf)
+    return b.equal(x, math.inf if detect_positive else -math.inf if detect_negative else math.nan)
+
+
+@onnx_op("Where")
+def where(b: Context, condition: Tensor, x: Tensor, y: Tensor) -> Tensor:
+    return b.where(condition, x, y)
+
+
+@onnx_op("Cast")
+def cast(b: Context, x: Tensor, *, to: int, saturate: int = 1, round_mode: str = "up") -> Tensor:
+    return b.cast(x, b.element_type(to))
+
+
+@onnx_op("CastLike")
+def cast_like(b: Context, x: Tensor, like: Tensor, *, saturate: int = 1, round_mode: str = "up") -> Tensor:
+    return b.cast(x, b.element_type(b.declared_types[like]) if like in b.declared_types else like.dtype)
+
+
+@onnx_op("BitCast")
+def bit_cast(b: Context, x: Tensor, *, to: int) -> Tensor:
+    require(not b.has_narrowed_floats, "the bits of float16 and float64 tensors are not kept")
+    dtype = b.element_type(to)
+    require(not b.has_narrowed_floats, "the bits of float16 and float64 tensors are not kept")
+    require(dtype.itemsize == x.dtype.itemsize, f"{x.dtype} and {dtype} differ in size")
+    return b.cast(x, dtype) if dtype in (x.dtype, BOOL) else b.term("bitcast", dtype, x)
