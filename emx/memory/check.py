@@ -62,7 +62,7 @@ class _Replay:
         _require(arena_bytes > 0, "the arena is empty")
         self.tasks = problem.tasks
         self.step_of = {form: task for task in self.tasks for form in (task, task.streaming_variant) if form}
-        self.progress: dict[Task, tuple[Task, int]] = {}  # the form that runs, and the rows done
+        self.progress: dict[Task, tuple[Task, range]] = {}  # the form that runs, and the rows done
         # Every byte of every buffer has its own number.
         self.numbers: dict[Buffer, int] = {}
         total = 0
@@ -89,8 +89,8 @@ class _Replay:
 
     def expect_all_done(self) -> None:
         for task in self.tasks:
-            form, done = self.progress.get(task, (task, 0))
-            _require(done == (form.rows or 1), f"{task.name!r} does not finish")
+            form, done = self.progress.get(task, (task, range(0)))
+            _require(len(done) == (form.rows or 1), f"{task.name!r} does not finish")
 
     def move(self, move: Move) -> None:
         source, destination, size = move
@@ -126,11 +126,14 @@ class _Replay:
     def _advance(self, call: Call) -> None:
         task = call.task
         _require(task in self.step_of, f"{task.name!r} is not in the problem")
-        form, done = self.progress.get(self.step_of[task], (task, 0))
+        first, stop = call.first_row, call.first_row + call.rows
+        carries = task.keeps_scratch or not all(access.rows for access in task.writes)
+        form, done = self.progress.get(self.step_of[task], (task, range(0) if carries else range(first, first)))
         _require(form is task, f"{task.name!r} runs on two backends")
-        in_order = call.first_row == done and 0 < call.rows <= (task.rows or 1) - done
-        _require(in_order, f"{task.name!r} runs {call.rows} rows from {call.first_row} after {done}")
-        self.progress[self.step_of[task]] = task, done + call.rows
+        adjoins = first == done.stop or (stop == done.start and not carries)
+        if not (adjoins and 0 <= first < stop <= (task.rows or 1)):
+            _require(False, f"{task.name!r} runs rows {first}..{stop} after {done.start}..{done.stop}")
+        self.progress[self.step_of[task]] = task, range(min(first, done.start), max(stop, done.stop))
 
     def _touched(self, call: Call, access: Access, address: int) -> _Span:
         align = gcd(access.buffer.align, access.offset)

@@ -1,54 +1,142 @@
-"""Plan the arena."""
+"""Choose between the plans: by lifetimes alone, with overlap, or streamed. `docs/memory.md` describes them."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from functools import cache
 
 from emx.errors import BudgetError
-from emx.memory.plan import Call, Plan, Residence
-from emx.memory.problem import Buffer, Problem
+from emx.memory.layout import Blocks, Layout
+from emx.memory.lifetimes import Lifetimes
+from emx.memory.order import Ordering
+from emx.memory.plan import Plan
+from emx.memory.problem import Problem
+from emx.memory.stage import Stage
+from emx.memory.staging import Staging
+
+# The promise is 3%; the rest is room for the error of the kernels' estimates.
+_DEFAULT_OVERHEAD = 0.02
+# By default, 1% of cycles must buy this many percent of RAM, and a call's entry in flash this many bytes of it.
+_RAM_PER_CYCLES = 4
+_RAM_PER_CALL = 12
+_PEAK_TENSORS_SHOWN = 12
 
 
 def plan_memory(problem: Problem, max_bytes: int | None = None, *, overlap: bool = True) -> Plan:
-    last_stage = max(len(problem.tasks) - 1, 0)
-    spans: dict[Buffer, list[int]] = {buffer: [0, 0] for buffer in problem.inputs}
-    for index, task in enumerate(problem.tasks):
-        for buffer in (*(access.buffer for access in task.reads + task.writes), *task.scratch):
-            spans.setdefault(buffer, [index, index])[1] = index
-    for buffer in problem.outputs:
-        spans.setdefault(buffer, [last_stage, last_stage])[1] = last_stage
-    placed: dict[Buffer, Residence] = {}
-    for buffer in sorted(spans, key=lambda buffer: -buffer.size):
-        first, last = spans[buffer]
-        offset = 0
-        for other in sorted(placed.values(), key=lambda other: other.offset):
-            if other.first_stage <= last and first <= other.last_stage and other.offset < offset + buffer.size:
-                offset = max(offset, -(-(other.offset + other.size) // buffer.align) * buffer.align)
-        placed[buffer] = Residence(buffer, offset, buffer.size, first, last)
-    stages = tuple(
-        (
-            Call(
-                task,
-                0,
-                task.rows or 1,
-                *(
-                    tuple(
-                        placed[a.buffer].offset + a.offset + (a.rows.first[0] * a.rows.row_bytes if a.rows else 0)
-                        for a in accesses
-                    )
-                    for accesses in (task.reads, task.writes)
-                ),
-                tuple(placed[buffer].offset for buffer in task.scratch),
-            ),
-        )
-        for task in problem.tasks
-    )
-    loads = [sum(r.size for r in placed.values() if r.first_stage <= i <= r.last_stage) for i in range(last_stage + 1)]
-    arena = max([1, *(r.offset + r.size for r in placed.values())])
-    if max_bytes is not None and arena > max_bytes:
-        raise BudgetError(f"the least arena is {arena} bytes")
-    return Plan(
-        stages,
-        tuple(placed[buffer].offset for buffer in problem.inputs),
-        tuple(placed[buffer].offset for buffer in problem.outputs),
-        arena,
-        max(loads),
-        tuple(placed.values()),
-        loads.index(max(loads)),
-    )
+    """The default plan if it fits `max_bytes`, else the fastest that does. Without `overlap`, every call is whole."""
+    ordering = Ordering(problem)
+    staging_of = cache(lambda tasks: Staging(Lifetimes(problem, tasks)))
+    plain = staging_of(ordering.best(overlap=False))
+    stagings = list(dict.fromkeys([staging_of(ordering.best(overlap=True)), plain])) if overlap else []
+    layout = _default(plain, stagings)
+    if max_bytes is not None and layout.arena_bytes > max_bytes:
+        if overlap:
+            # Reordering can part a producer from its consumer, and a chain needs them in a row.
+            stagings = list(dict.fromkeys([*stagings, *(staging_of(start.tasks) for start in ordering.starts)]))
+            layout = _fastest(stagings, max_bytes) or _least(stagings, layout)
+        if layout.arena_bytes > max_bytes:
+            raise BudgetError(_refusal(layout.plan(), max_bytes))
+    return layout.plan()
+
+
+def _default(plain: Staging, stagings: Sequence[Staging]) -> Layout:
+    """Halve the distance from the plain peak to the least that overlap allows, for as long as that pays."""
+    plain_cycles = sum(stage.cycles for stage in plain.plain) or 1
+
+    def price(stages: Sequence[Stage], arena_bytes: int) -> float:
+        overhead = sum(stage.cycles for stage in stages) / plain_cycles - 1
+        calls = sum(len(stage.runs) - 1 for stage in stages)
+        if overhead > _DEFAULT_OVERHEAD:
+            return math.inf
+        return math.log(max(arena_bytes, 1) + _RAM_PER_CALL * calls) + _RAM_PER_CYCLES * overhead
+
+    plain_peak = plain.peak(plain.plain)
+    offers = []
+    for staging in stagings:
+        least = staging.least_overlapped_peak()
+        for max_load in dict.fromkeys(least + ((plain_peak - least) >> halvings) for halvings in range(1, 8)):
+            stages = staging.overlapped(max_load)
+            if max_load >= plain_peak or (offer := price(stages, max_load)) == math.inf:
+                break
+            offers.append((offer, max_load, staging, stages))
+
+    best = Blocks(plain, plain.plain).lowest()
+    best_price = price(best.stages, best.arena_bytes)
+    # The placement may need more bytes or more calls than the loads promised, so a runner-up can still win.
+    for offer, max_load, staging, stages in sorted(offers, key=lambda offer: offer[:2])[:3]:
+        if offer + 0.02 * (best.blocks.stages is not plain.plain) >= best_price:
+            break
+        blocks = Blocks(staging, stages)
+        layout = blocks.within(max_load)
+        if layout is None or price(layout.stages, layout.arena_bytes) == math.inf:
+            layout = blocks.lowest()
+        if (actual := price(layout.stages, layout.arena_bytes)) < best_price:
+            best, best_price = layout, actual
+    return best
+
+
+def _fastest(stagings: Sequence[Staging], max_bytes: int) -> Layout | None:
+    layouts = filter(None, (_fit(staging, max_bytes) for staging in stagings))
+    return min(layouts, key=lambda layout: layout.cycles, default=None)
+
+
+def _fit(staging: Staging, max_bytes: int) -> Layout | None:
+    """When stages that fit by their loads cannot be placed, tries smaller ones, down to the smallest."""
+    for spare in (0, 0.01, 0.03, 0.06, 0.12, 0.24):
+        stages = staging.fastest(int(max_bytes * (1 - spare)))
+        if stages is None and spare:
+            stages = _smallest_stages(staging, max_bytes)
+            return Blocks(staging, stages).within(max_bytes)
+        if stages is None:
+            break
+        if layout := Blocks(staging, stages).within(max_bytes):
+            return layout
+    return None
+
+
+def _smallest_stages(staging: Staging, known_to_fit: int) -> list[Stage]:
+    """Bisects from above, where chains are short and cheap to try."""
+    best = staging.fastest(known_to_fit, bands=[1])
+    assert best is not None
+    low = 0
+    while low < (high := staging.peak(best)):
+        middle = (low + high) // 2
+        if (stages := staging.fastest(middle, bands=[1])) is None:
+            low = middle + 1
+        else:
+            best = stages
+    return best
+
+
+def _least(stagings: Sequence[Staging], default: Layout) -> Layout:
+    """Does not depend on the budget, so asking for the arena that a refusal names succeeds. One byte less fails."""
+    layouts = [default]
+    for staging in stagings:
+        stages = _smallest_stages(staging, staging.peak(staging.plain))
+        blocks = Blocks(staging, stages)
+        layouts.append(blocks.within(staging.peak(stages)) or blocks.lowest(share=1))
+    best = min(layouts, key=lambda layout: (layout.arena_bytes, layout.cycles))
+    step = 1
+    while best.arena_bytes > 1:
+        smaller = _fastest(stagings, max(best.arena_bytes - step, 1))
+        if smaller is None and step == 1:
+            break
+        best, step = (smaller, step * 4) if smaller else (best, 1)
+    return best
+
+
+def _refusal(plan: Plan, max_bytes: int) -> str:
+    alive = [r for r in plan.residences if r.size and r.first_stage <= plan.peak_stage <= r.last_stage]
+    alive.sort(key=lambda residence: -residence.size)
+    lines = [
+        f"the model does not fit in {max_bytes} bytes of RAM: the least arena that emx can reach is "
+        f"{plan.arena_bytes} bytes. Alive at the peak:"
+    ]
+    for buffer, _, size, _, _ in alive[:_PEAK_TENSORS_SHOWN]:
+        part = f" (a few rows of {buffer.size})" if size < buffer.size else ""
+        lines.append(f"  {buffer.name!r}: {size} bytes{part}")
+    if rest := alive[_PEAK_TENSORS_SHOWN:]:
+        lines.append(f"  {len(rest)} more: {sum(residence.size for residence in rest)} bytes")
+    lines.append(f"Allow {plan.arena_bytes} bytes or more, or make these tensors smaller.")
+    return "\n".join(lines)

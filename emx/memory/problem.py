@@ -73,7 +73,8 @@ class Task:
     writes: tuple[Access, ...]
     cost: Cost
     scratch: tuple[Buffer, ...] = ()
-    # When set, the task may run as several calls, on consecutive ranges of this many rows.
+    # When set, the task may run as several calls, on ranges of this many rows. The ranges go from the last row
+    # back to the first when that saves memory, unless the task keeps scratch or has a write without a row map.
     rows: int | None = None
     # Scratch carries sums from the task's first call to its last. Otherwise it is free between calls.
     keeps_scratch: bool = False

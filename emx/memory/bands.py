@@ -1,0 +1,99 @@
+"""Overlap: one task in bands of rows, so that its output overwrites the input rows that it has finished with.
+
+An output below its input is written from the first row on. An output above its input is written from the last row
+back. A chain of layers can thus swing between the two ends of the arena, where one direction alone would drift.
+"""
+
+from __future__ import annotations
+
+from bisect import bisect_left, bisect_right
+from collections.abc import Sequence
+from dataclasses import replace
+from operator import sub
+
+from emx.memory.lifetimes import footprint, round_up
+from emx.memory.problem import Buffer
+from emx.memory.rows import Run, Slices
+from emx.memory.stage import Stage, cycles_of, shared_bytes
+
+
+class _Sweep:
+    """One direction. With the buffers `gap` apart, a call on the slices `a..b` needs
+    `written[b - 1] <= needed[a] + gap`. Going backwards is the same, with the slices and the addresses mirrored."""
+
+    def __init__(self, slices: Slices, source: Buffer, target: Buffer, *, backwards: bool) -> None:
+        read, write = slices.reads[source], slices.writes[target]
+        self.slices = slices
+        self.backwards = backwards
+        self.pair = (source, target) if backwards else (target, source)
+        self.written = [-low for low in write.low[-2::-1]] if backwards else write.high
+        self.needed = [-high for high in read.high[::-1]] if backwards else read.low
+        self.align = max(source.align, target.align)
+        # Never 0, so that the offsets always tell which buffer is the lower.
+        self.least_gap = round_up(max(1, *map(sub, self.written, self.needed)), self.align)
+
+    def gap_within(self, extent: int) -> int:
+        return (extent - footprint(self.pair[1])) // self.align * self.align
+
+    def runs(self, gap: int) -> list[Run]:
+        count = self.slices.count
+        tile = self.slices.task.cost.row_tile if self.slices.height == 1 else 1
+        runs, start = [], 0
+        while start < count:
+            stop = bisect_right(self.written, self.needed[start] + gap, start)
+            assert stop > start, "the buffers are closer than the least gap"
+            if start + tile < stop < count:
+                stop -= (stop - start) % tile
+            runs.append(self.slices.run(*((count - stop, count - start) if self.backwards else (start, stop))))
+            start = stop
+        return runs
+
+    def tightest(self, gap: int) -> int:
+        """The least gap that is as fast as this one."""
+        cycles = cycles_of(self.runs(gap)) * (1 + 1e-9)
+        gaps = range(self.least_gap, gap, self.align)
+        at = bisect_left(gaps, True, key=lambda smaller: cycles_of(self.runs(smaller)) <= cycles)
+        return gaps[at] if at < len(gaps) else gap
+
+
+class Overlap:
+    """The ways in which one task's output may share bytes with an input that dies in it."""
+
+    def __init__(self, slices: Slices, source: Buffer, target: Buffer) -> None:
+        task = slices.task
+        self.sweeps = [_Sweep(slices, source, target, backwards=False)]
+        if not task.keeps_scratch and all(write.rows for write in task.writes):
+            self.sweeps.append(_Sweep(slices, source, target, backwards=True))
+        self.apart = footprint(source) + footprint(target)
+        self.most_saved = shared_bytes({sweep.pair: sweep.least_gap for sweep in self.sweeps})
+
+    def saving(self, whole: Stage, saved: int) -> Stage:
+        """The stage with at least `saved` bytes shared, in whichever direction the placement picks."""
+        wanted = [(sweep, sweep.gap_within(self.apart - saved)) for sweep in self.sweeps]
+        gaps = {sweep.pair: max(gap, sweep.least_gap) for sweep, gap in wanted}
+        runs = min((sweep.runs(gap) for sweep, gap in wanted if gap >= sweep.least_gap), key=cycles_of)
+        return replace(whole, runs=runs, cycles=cycles_of(runs), load=whole.load - saved, gaps=gaps)
+
+    def settled(self, whole: Stage, offsets: dict[Buffer, int]) -> Stage:
+        """The stage with the fewest calls that these offsets allow."""
+        for sweep in self.sweeps:
+            lower, upper = sweep.pair
+            gap = offsets[upper] - offsets[lower]
+            if 0 < gap < lower.size:
+                gaps = {sweep.pair: sweep.tightest(gap)}
+                runs = sweep.runs(gaps[sweep.pair])
+                return replace(
+                    whole, runs=runs, cycles=cycles_of(runs), load=whole.load - shared_bytes(gaps), gaps=gaps
+                )
+        return whole
+
+
+def best_overlap(slices: Slices, dying: Sequence[Buffer], born: Sequence[Buffer]) -> Overlap | None:
+    overlaps = [
+        Overlap(slices, source, target)
+        for source in dying
+        if source.size and source not in slices.writes
+        for target in born
+        if target.size and target not in slices.reads
+    ]
+    return max((o for o in overlaps if o.most_saved), key=lambda overlap: overlap.most_saved, default=None)
