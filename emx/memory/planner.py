@@ -19,7 +19,8 @@ from emx.memory.staging import Staging
 _DEFAULT_OVERHEAD = 0.02
 # By default, 1% of cycles must buy this many percent of RAM, and a call's entry in flash this many bytes of it.
 _RAM_PER_CYCLES = 4
-_RAM_PER_CALL = 12
+_RAM_PER_CALL = 3
+_SHARES_LEFT = (3 / 4, 1 / 2, 1 / 4, 1 / 8, 1 / 16, 1 / 32, 1 / 64)
 _PEAK_TENSORS_SHOWN = 12
 
 
@@ -55,10 +56,12 @@ def _default(plain: Staging, stagings: Sequence[Staging]) -> Layout:
     offers = []
     for staging in stagings:
         least = staging.least_overlapped_peak()
-        for max_load in dict.fromkeys(least + ((plain_peak - least) >> halvings) for halvings in range(1, 8)):
+        previous = math.inf
+        for max_load in dict.fromkeys(least + int((plain_peak - least) * share) for share in _SHARES_LEFT):
             stages = staging.overlapped(max_load)
-            if max_load >= plain_peak or (offer := price(stages, max_load)) == math.inf:
+            if max_load >= plain_peak or (offer := price(stages, max_load)) >= previous:
                 break
+            previous = offer
             offers.append((offer, max_load, staging, stages))
 
     best = Blocks(plain, plain.plain).lowest()
@@ -117,13 +120,14 @@ def _least(stagings: Sequence[Staging], default: Layout) -> Layout:
         blocks = Blocks(staging, stages)
         layouts.append(blocks.within(staging.peak(stages)) or blocks.lowest(share=1))
     best = min(layouts, key=lambda layout: (layout.arena_bytes, layout.cycles))
-    step = 1
-    while best.arena_bytes > 1:
-        smaller = _fastest(stagings, max(best.arena_bytes - step, 1))
-        if smaller is None and step == 1:
-            break
-        best, step = (smaller, step * 4) if smaller else (best, 1)
-    return best
+    # A budget can steer the search to a smaller arena still, so try a few just below, and that arena itself.
+    while True:
+        budgets = (best.arena_bytes - below for below in (best.arena_bytes // 64, 1, 0))
+        found = filter(None, (_fastest(stagings, budget) for budget in budgets))
+        smaller = next((layout for layout in found if layout.arena_bytes < best.arena_bytes), None)
+        if smaller is None:
+            return best
+        best = smaller
 
 
 def _refusal(plan: Plan, max_bytes: int) -> str:

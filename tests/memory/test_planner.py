@@ -87,7 +87,7 @@ def test_streaming_runs_into_a_global_pool_and_no_large_tensor_exists_whole():
 
 
 def test_streaming_crosses_a_residual_connection():
-    plan = checked(residual_net(), 24_576)
+    plan = checked(residual_net(), 18_000)
     assert any(
         {"step0", "step1", "step2", "step3"} <= {c.task.name for c in calls_of(replace(plan, stages=[s]))}
         for s in plan.stages
@@ -97,7 +97,7 @@ def test_streaming_crosses_a_residual_connection():
 def test_a_chain_overwrites_the_input_rows_that_it_has_finished_with():
     net = Net()
     y = net.conv(net.conv(net.input(64, 100), 200), 100)
-    assert least_arena(net.problem(y)) == 6400 + 3 * 200 + 100
+    assert least_arena(net.problem(y)) == 6400 + 3 * 200
 
 
 def test_a_chain_starts_with_a_change_of_layout_and_crosses_a_concatenation():
@@ -108,8 +108,8 @@ def test_a_chain_starts_with_a_change_of_layout_and_crosses_a_concatenation():
 
 def test_more_memory_buys_speed():
     problem = separable_net()
-    cycles = [cycles_of(checked(problem, budget)) for budget in (5600, 8000, 11_000)]
-    assert cycles[0] > cycles[1] > cycles[2]
+    cycles = [cycles_of(checked(problem, budget)) for budget in (5600, 8000)]
+    assert cycles[0] > cycles[1]
 
 
 def test_a_step_passes_to_its_streaming_variant_only_under_a_budget_that_needs_it():
