@@ -21,7 +21,7 @@ class Quantization(NamedTuple):
 class Grid(NamedTuple):
     """A float constant that came from codes equals `levels * scales`. Both have its shape."""
 
-    levels: Array  # int32: each code less its zero point
+    levels: Array  # integers: each code less its zero point
     scales: Array  # float32
 
 
@@ -64,6 +64,12 @@ class Tensor:
     @property
     def is_constant(self) -> bool:
         return self.data is not None
+
+    @property
+    def value(self) -> Array:
+        """The data of a tensor that is known to be a constant."""
+        assert self.data is not None
+        return self.data
 
     def __repr__(self) -> str:
         return f"{self.dtype} {describe_shape(self.shape)}"

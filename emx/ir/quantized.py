@@ -110,7 +110,8 @@ class RescaledSoftmax(AlongAxis):
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class QuantizedMatMul(MatMul):
-    """The product of the codes less their zero points, requantized by `factor`. The sums fit an int32."""
+    """The product of the codes less their zero points, requantized by `factor`. The sums fit an int32, though
+    perhaps not after a left shift."""
 
     zero_points: tuple[int, int]
     factor: Factor
@@ -129,3 +130,9 @@ class QuantizedResample(Resample):
     multiplier: int
     right_shift: int
     output: OutputCodes
+
+
+def weight_zero_points(levels: Array) -> Array:
+    """For each filter, the zero point nearest to 0 that makes its levels int8 codes."""
+    flat = levels.reshape(len(levels), -1).astype(np.int32)
+    return np.asarray(np.maximum(-128 - flat.min(axis=1), 0) + np.minimum(127 - flat.max(axis=1), 0))

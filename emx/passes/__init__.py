@@ -1,0 +1,40 @@
+"""Private. Plain functions from graph to graph, run in the order of `PASSES`. None knows C."""
+
+from collections.abc import Callable
+
+from emx.ir.graph import Graph
+from emx.passes.absorb import fold_clamps, fold_scale_and_bias
+from emx.passes.layout import fold_transposes_into_weights, sink_transposes
+from emx.passes.maps import fuse_maps
+from emx.passes.pads import fold_pads
+from emx.passes.pools import reductions_to_pools
+from emx.passes.prune import prune_channels
+from emx.passes.recognise import recognise_int8, sum_in_integers
+from emx.passes.tables import fuse_tables
+
+Pass = Callable[[Graph], Graph]
+
+PASSES: tuple[Pass, ...] = (
+    sink_transposes,
+    fold_scale_and_bias,
+    reductions_to_pools,
+    recognise_int8,
+    # From here on, no pass changes an integer result.
+    fuse_tables,
+    fold_pads,
+    fold_transposes_into_weights,
+    prune_channels,
+    sum_in_integers,
+    fold_clamps,
+)
+
+
+def optimize(graph: Graph, adjust_ports: Pass = lambda graph: graph) -> Graph:
+    """`adjust_ports` runs while Quantize and Dequantize are still nodes of their own."""
+    for node in graph.nodes:
+        if node.op.bodies:
+            node.op = node.op.with_bodies([optimize(body) for body in node.op.bodies])
+    for run in (*PASSES, adjust_ports, fuse_maps):
+        graph = run(graph)
+    graph.validate()
+    return graph

@@ -1,0 +1,190 @@
+"""Finds the int8 model inside a graph of Quantize, Dequantize and float primitives.
+
+Dequantize sinks past whatever only moves data. Quantize rises the same way, until it meets an operation whose
+operands are all dequantized codes; that operation then takes its int8 form.
+"""
+
+import math
+
+import numpy as np
+
+from emx.ir.compute import AveragePool, Conv, IntegerConv, MatMul, Reduce, Resample, Softmax
+from emx.ir.elementwise import Dequantize, Map, Quantize
+from emx.ir.fixed_point import INT32_MAX
+from emx.ir.graph import Graph, Node, Op, Quantization, Tensor
+from emx.ir.movement import Concat, Pad
+from emx.ir.quantized import OutputCodes, weight_zero_points
+from emx.ir.types import FLOAT32, INT8, UINT8
+from emx.passes import int8_forms
+from emx.passes.absorb import constant_operand
+from emx.passes.int8_forms import Codes, Goal, codes_behind, filter_levels
+from emx.passes.rewrite import Rewriter, made_by, rewrite
+from emx.passes.unary import tabulate
+
+_MAX_RISE = 48  # nodes that one Quantize may pass
+_QUANTIZERS = ("QuantizeLinear", "DequantizeLinear")
+
+
+def _selects(op: Op) -> bool:
+    """Its results are among its operands, chosen by position or by order."""
+    is_extreme = isinstance(op, Map) and op.function in ("min", "max")
+    return op.moves_data or is_extreme or (isinstance(op, Reduce) and op.kind in ("min", "max"))
+
+
+def _on_grid(b: Rewriter, x: Tensor, quantization: Quantization) -> Tensor | None:
+    """The codes of a float tensor, if it is exactly some codes of that quantization."""
+    if x.is_constant:
+        codes = b.emit(Quantize(quantization), x)
+        return codes if np.array_equal(b.emit(Dequantize(quantization), codes).value, x.value) else None
+    source = made_by(x, Dequantize)
+    return source.inputs[0] if source and source.op.quantization == quantization else None
+
+
+def _same_choice(b: Rewriter, node: Node, operands: list[Tensor], others: tuple[Tensor, ...] | list[Tensor]) -> Tensor:
+    """A node that selects, on operands of another type."""
+    if isinstance(node.op, Map) and node.op.function:
+        return b.apply(node.op.function, *operands)
+    return b.repeat(node, [*operands, *others])[0]
+
+
+def _sink_dequantize(b: Rewriter, node: Node, inputs: list[Tensor]) -> Tensor | None:
+    data = inputs[: node.op.data_inputs]
+    source = next(filter(None, (made_by(x, Dequantize) for x in data)), None)
+    if source and isinstance(node.op, Reduce) and node.op.kind.startswith("arg"):
+        return b.emit(node.op, source.inputs[0])
+    if not source or not _selects(node.op):
+        return None
+    codes = [code for x in data if (code := _on_grid(b, x, source.op.quantization))]
+    if len(codes) < len(data):
+        return None
+    moved = _same_choice(b, node, codes, inputs[len(data) :])
+    with b.attributed_to(source.origins):
+        return b.emit(source.op, moved)
+
+
+def _sink_flip(b: Rewriter, node: Node, inputs: list[Tensor]) -> Tensor | None:
+    """Uint8 codes stay int8 through the operators that a QOperator model runs on them directly."""
+    if isinstance(node.op, Map) and node.op.function == "flip_sign":
+        return b.flip_sign(inputs[0])
+    data = inputs[: node.op.data_inputs]
+    flips = [(flip := made_by(x, Map)) and flip.op.function == "flip_sign" and flip for x in data if not x.is_constant]
+    if not _selects(node.op) or data[0].dtype != UINT8 or not flips or not all(flips):
+        return None
+    moved = _same_choice(b, node, [b.flip_sign(x) for x in data], inputs[len(data) :])
+    with b.attributed_to():
+        return b.flip_sign(moved)
+
+
+class _Encoder:
+    """Gives the int8 codes of float tensors."""
+
+    def __init__(self) -> None:
+        self._known: dict[tuple[Tensor, Goal], Tensor] = {}
+
+    def rule(self, b: Rewriter, node: Node, inputs: list[Tensor]) -> Tensor | None:
+        if isinstance(node.op, Quantize):
+            scale, zero_point = node.op.quantization
+            return self._encode(b, inputs[0], Goal(scale, OutputCodes(zero_point)), 0)
+        return _sink_dequantize(b, node, inputs) or _sink_flip(b, node, inputs)
+
+    def _encode(self, b: Rewriter, x: Tensor, goal: Goal, depth: int) -> Tensor:
+        if (x, goal) not in self._known:
+            self._known[x, goal] = (x.producer and self._absorb(b, x.producer, goal, depth)) or _quantize(b, x, goal)
+        return self._known[x, goal]
+
+    def _absorb(self, b: Rewriter, node: Node, goal: Goal, depth: int) -> Tensor | None:
+        op, y = node.op, node.output
+        if depth > _MAX_RISE or len(node.outputs) > 1:
+            return None
+        if clamped := _as_clamp(b, node, goal):
+            with b.attributed_to(node.origins, b.origins):
+                return self._encode(b, *clamped, depth + 1)
+        activations = [origin for origin in b.origins if origin.operator not in _QUANTIZERS]
+        with b.attributed_to(node.origins, activations):
+            if codes := _int8_form(b, node, goal):
+                return codes
+        if codes := tabulate(b, y, goal):
+            return codes
+        is_where = isinstance(op, Map) and op.function == "where"
+        if not (_selects(op) or is_where) or (b.is_shared(y) and not isinstance(op, Concat | Pad)):
+            return None
+        data = node.inputs[1:] if is_where else node.inputs[: op.data_inputs]
+        if not isinstance(op, Concat) and any(x.size > y.size and b.is_shared(x) for x in data):
+            return None  # quantizing the small part is cheaper
+        operands = [self._encode(b, x, goal, depth + 1) for x in data]
+        with b.attributed_to(node.origins):
+            return (
+                b.where(node.input, *operands)
+                if is_where
+                else _same_choice(b, node, operands, node.inputs[len(data) :])
+            )
+
+
+def _quantize(b: Rewriter, x: Tensor, goal: Goal) -> Tensor:
+    codes = b.emit(Quantize(goal.quantization), x)
+    codes = b.maximum(codes, goal.output.low) if goal.output.low > -128 else codes
+    return b.minimum(codes, goal.output.high) if goal.output.high < 127 else codes
+
+
+def _as_clamp(b: Rewriter, node: Node, goal: Goal) -> tuple[Tensor, Goal] | None:
+    """Quantizing keeps order, so a bound on the values is a bound on the codes."""
+    found = constant_operand(node, node.inputs)
+    if not found or found[0] not in ("min", "max") or found[2].size != 1 or math.isnan(found[2].value.item()):
+        return None
+    zero_point, low, high = goal.output
+    bound = min(max(int(b.emit(Quantize(goal.quantization), found[2]).value.item()), low), high)
+    output = OutputCodes(zero_point, bound, high) if found[0] == "max" else OutputCodes(zero_point, low, bound)
+    return found[1], Goal(goal.scale, output)
+
+
+def _int8_form(b: Rewriter, node: Node, goal: Goal) -> Tensor | None:
+    op = node.op
+    if isinstance(op, Conv):
+        x = codes_behind(b, node.input)
+        return (
+            int8_forms.conv(b, op, x, node.inputs[1], node.inputs[2], goal)
+            if x and not b.is_shared(node.output)
+            else None
+        )
+    if not isinstance(op, Map | AveragePool | Reduce | Softmax | MatMul | Resample):
+        return None
+    operands: list[Codes] = [codes for x in node.inputs if (codes := codes_behind(b, x))]
+    if len(operands) < len(node.inputs):
+        return None
+    match op:
+        case Map() if op.function in ("add", "sub", "mul"):
+            return int8_forms.binary(b, op.function, operands[0], operands[1], goal)
+        case AveragePool():
+            return int8_forms.average_pool(b, op, operands[0], goal)
+        case Reduce():
+            return int8_forms.reduction(b, op, operands[0], goal)
+        case Softmax():
+            return int8_forms.softmax(b, op, operands[0], goal)
+        case MatMul():
+            return int8_forms.matmul(b, op, operands[0], operands[1], goal)
+        case Resample():
+            return int8_forms.resample(b, op, operands[0], goal)
+    return None
+
+
+def recognise_int8(graph: Graph) -> Graph:
+    return rewrite(graph, _Encoder().rule)
+
+
+def _integer_sum_rule(b: Rewriter, node: Node, inputs: list[Tensor]) -> Tensor | None:
+    op = node.op
+    if not isinstance(op, Conv) or not (x := codes_behind(b, inputs[0])) or not (filters := filter_levels(inputs[1])):
+        return None
+    levels, scales = filters
+    units, zero_points = x.scale * scales, weight_zero_points(levels)
+    if 255 * np.abs(levels).sum(axis=(1, 2, 3)).max() > INT32_MAX or not ((units > 1e-36) & (units < 1e36)).all():
+        return None
+    weights = b.constant(levels + zero_points[:, None, None, None], INT8)
+    integer = IntegerConv(rows=op.rows, columns=op.columns, groups=op.groups)
+    sums = b.emit(integer, x.tensor, b.constant(x.zero_point, INT8), weights, b.constant(zero_points, INT8))
+    return b.add(b.mul(b.cast(sums, FLOAT32), b.constant(units, FLOAT32)), inputs[2])
+
+
+def sum_in_integers(graph: Graph) -> Graph:
+    """A convolution of codes whose result is not quantized still multiplies in int8; only its sums become floats."""
+    return rewrite(graph, _integer_sum_rule)

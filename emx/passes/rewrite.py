@@ -1,0 +1,68 @@
+"""Rebuilds a graph node by node, letting a rule replace each."""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Generic, NamedTuple, TypeVar
+
+from emx.builder import Builder
+from emx.ir.graph import Graph, Node, Op, Origin, Tensor
+from emx.ir.movement import View
+
+Kind = TypeVar("Kind", bound=Op)
+
+
+class Made(NamedTuple, Generic[Kind]):
+    op: Kind
+    inputs: tuple[Tensor, ...]
+    origins: tuple[Origin, ...]
+
+
+def made_by(tensor: Tensor, kind: type[Kind]) -> Made[Kind] | None:
+    node = tensor.producer
+    return Made(node.op, node.inputs, node.origins) if node and isinstance(node.op, kind) else None
+
+
+class Rewriter(Builder):
+    def __init__(self, graph: Graph) -> None:
+        super().__init__()
+        self.inputs, self.notes = list(graph.inputs), graph.notes
+        self._old_uses = graph.use_counts()
+        self._uses = Counter({port.tensor: self._old_uses[port.tensor] for port in graph.inputs})
+        self._new: dict[Tensor, Tensor] = {}
+
+    def is_shared(self, tensor: Tensor) -> bool:
+        """Whether anything else, earlier or later, may read this tensor of the new graph."""
+        return self._uses[tensor] > 1
+
+    def current(self, tensor: Tensor) -> Tensor:
+        return self._new.get(tensor, tensor)
+
+    def substitute(self, old: Tensor, new: Tensor, takes_over: bool = False) -> None:
+        """`takes_over` when the node that read `new` has vanished, so that its readers stand in for it."""
+        self._new[old] = new
+        self._uses[new] += self._old_uses[old] - takes_over
+
+    def repeat(self, node: Node, inputs: Sequence[Tensor]) -> Sequence[Tensor]:
+        """Adds the node again on other inputs."""
+        if isinstance(node.op, View):
+            return [self.reshape(inputs[0], node.op.shape)]
+        return self.emit_all(node.op, *inputs)
+
+
+# Gets a node of the old graph and its inputs in the new one. Returns the replacement, or None to keep the node.
+Rule = Callable[[Rewriter, Node, list[Tensor]], Tensor | None]
+
+
+def rewrite(graph: Graph, rule: Rule) -> Graph:
+    b = Rewriter(graph)
+    for node in graph.nodes:
+        inputs = [b.current(x) for x in node.inputs]
+        b.origins = node.origins
+        result = rule(b, node, inputs)
+        for old, new in zip(node.outputs, [result] if result else b.repeat(node, inputs), strict=True):
+            b.substitute(old, new, takes_over=new in inputs)
+    ports = [
+        replace(port, tensor=b.current(port.tensor), dims=port.dims and b.current(port.dims)) for port in graph.outputs
+    ]
+    return b.finish(ports)
