@@ -32,6 +32,10 @@ class Samples:
     def __len__(self) -> int:
         return len(self.inputs[0])
 
+    def __getitem__(self, index: int) -> list[Array]:
+        """One sample's inputs."""
+        return [array[index, ...] for array in self.inputs]
+
 
 def read_samples(
     source: Source, inputs: Sequence[TensorSpec], outputs: Sequence[TensorSpec] = (), *, allow_non_finite: bool = False

@@ -1,0 +1,1 @@
+"""From a float ONNX model to a standard int8 QDQ one that suits the device's kernels."""

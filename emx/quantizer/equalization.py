@@ -1,0 +1,120 @@
+"""Evens out the channels of a tensor between layers, so that its small channels get more than a few codes.
+
+The layers before divide a channel by some factor and the layers after multiply it back; the model's result is the same.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from onnx import NodeProto
+
+from emx.data import Samples
+from emx.data.spec import Array
+from emx.quantizer.layers import Layer, as_layer
+from emx.quantizer.network import Network, attribute, operator, reads
+from emx.quantizer.placement import SHAPE_READERS, Partition
+from emx.quantizer.progress import Progress, counted
+from emx.quantizer.runner import observe
+from emx.quantizer.statistics import ChannelStatistics
+
+_STRENGTHS = np.linspace(0, 0.75, 7)
+# A channel that was nearly silent in calibration may not be later.
+_QUIETEST = 1 / 4
+_POOLS = ("MaxPool", "AveragePool", "GlobalAveragePool", "GlobalMaxPool")
+_RESHAPES = ("Reshape", "Flatten", "Squeeze", "Unsqueeze")
+
+
+@dataclass(frozen=True)
+class _Stretch:
+    """Tensors whose channels must be scaled together."""
+
+    writers: list[Layer]
+    readers: list[Layer]
+
+
+def equalize(network: Network, samples: Samples, progress: Progress) -> None:
+    stretches = _stretches(network)
+    records = {layer.input: ChannelStatistics(layer.channel_axis) for each in stretches for layer in each.readers}
+    if not records:
+        return
+    for values in counted(observe(network, list(records), samples), len(samples), "Equalizing", progress):
+        for name, record in records.items():
+            record.add(values[name])
+    for stretch in stretches:
+        reach = np.max([records[layer.input].reach for layer in stretch.readers], axis=0)
+        if not 0 < reach.max() < np.inf:
+            continue
+        relative = np.maximum(reach / reach.max(), _QUIETEST)
+        readers = [(layer.weights, records[layer.input]) for layer in stretch.readers]
+        factors = min(
+            (relative**strength for strength in _STRENGTHS),
+            key=lambda factors: sum(_noise(weights, record, factors) for weights, record in readers),
+        )
+        for layer in stretch.writers:
+            layer.transform_outputs(1 / factors)
+        for layer in stretch.readers:
+            layer.transform_inputs(factors)
+    network.prune()
+
+
+def _noise(weights: Array, inputs: ChannelStatistics, factors: Array) -> float:
+    """At a layer's output, from rounding its input and its weights, up to a common factor."""
+    scaled = weights * factors.reshape(len(weights), 1, -1, 1)
+    from_input = np.square((inputs.reach / factors).max() / 255) * np.square(scaled).sum()
+    power = (inputs.power / factors**2).reshape(len(weights), -1).sum(axis=1) * weights.shape[3]
+    from_weights = np.square(np.abs(scaled).max(axis=(2, 3)) / 127).sum(axis=1) @ power
+    return float(from_input + from_weights)
+
+
+def _stretches(network: Network) -> list[_Stretch]:
+    parts, blocked = Partition(network.shapes), {*network.inputs, *network.outputs}
+    axes: dict[str, int] = {}  # of the channels, in tensors that scale with some layer's channels
+    layers = []
+    for node in network.nodes:
+        if layer := as_layer(network, node):
+            layers.append(layer)
+            axes[layer.output] = layer.channel_axis % len(network.shapes[layer.output])
+            if axes.get(layer.input) != layer.channel_axis % len(network.shapes[layer.input]):
+                blocked.add(layer.input)
+        elif (axis := _axis_after(network, node, axes)) is not None:
+            axes[node.output[0]] = axis
+            for name in node.input[: 2 if operator(node) in ("Add", "Sub") else 1]:
+                parts.join(name, node.output[0])
+        elif operator(node) not in SHAPE_READERS:
+            blocked.update(reads(node), node.output)
+    stretches = [
+        _Stretch([each for each in layers if each.output in part], [each for each in layers if each.input in part])
+        for part in parts.sets()
+        if not blocked.intersection(part)
+    ]
+    # In ONNX the groups of a ConvTranspose share their weights' scales, which uneven channels would waste.
+    return [
+        stretch
+        for stretch in stretches
+        if stretch.readers and all(layer.weight_axis == 0 or layer.groups == 1 for layer in stretch.writers)
+    ]
+
+
+def _axis_after(network: Network, node: NodeProto, axes: dict[str, int]) -> int | None:
+    """Where the channels end up, if scaling one of the node's input channels scales that output channel alike."""
+    if not node.input or node.input[0] not in axes or len(node.output) != 1 or node.output[0] not in network.shapes:
+        return None
+    kind, axis = operator(node), axes[node.input[0]]
+    before, after = network.shapes[node.input[0]], network.shapes[node.output[0]]
+    if kind in ("Relu", "Identity", "LeakyRelu") or (kind in _POOLS and axis == 1):
+        return axis
+    if kind in ("Add", "Sub"):
+        return axis if axes.get(node.input[1]) == axis and network.shapes[node.input[1]] == before else None
+    if kind == "Transpose":
+        return list(attribute(node, "perm", range(len(before))[::-1])).index(axis)
+    if kind == "Pad" and node.input[1] in network.constants and not any(node.input[3:]):
+        fill = network.constants.get(node.input[2], np.ones(1)) if any(node.input[2:]) else np.zeros(1)
+        return None if fill.any() or network.constants[node.input[1]].reshape(2, -1)[:, axis].any() else axis
+    if kind in _RESHAPES:
+        same_place = (
+            each
+            for each in range(len(after))
+            if after[each] == before[axis] and np.prod(after[each:]) == np.prod(before[axis:])
+        )
+        return next(same_place, None)
+    return None

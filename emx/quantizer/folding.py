@@ -1,0 +1,175 @@
+"""Rewrites the float graph into the layers that the kernels run, without changing what it computes."""
+
+import math
+from collections.abc import Collection
+
+import numpy as np
+from onnx import NodeProto, helper
+
+from emx.data.spec import Array
+from emx.frontend.order import subgraphs
+from emx.quantizer.layers import Layer, as_layer
+from emx.quantizer.network import Network, attribute, operator, reads
+from emx.quantizer.runner import node_session
+
+_RANDOM = ("Random", "Bernoulli", "Multinomial")
+
+
+def fold_constants(network: Network) -> None:
+    kept = []
+    for node in network.nodes:
+        is_fixed = all(name in network.constants for name in reads(node)) and not node.op_type.startswith(_RANDOM)
+        values = node_session(network, node, {})({}) if is_fixed and not any(subgraphs(node)) else {}
+        if values and all(isinstance(value, np.ndarray) for value in values.values()):
+            network.constants.update(values)
+        else:
+            kept.append(node)
+    network.nodes = kept
+    network.prune()
+
+
+def fold_layers(network: Network, keep_float: Collection[str]) -> None:
+    """Nodes in `keep_float` are not folded into others."""
+    network.nodes = [each for node in network.nodes for each in _plain_form(network, node)]
+    _fold_into_producers(network, keep_float)
+    consumers = network.consumers()
+    network.nodes = [
+        each
+        for node in network.nodes
+        for each in (
+            _lone_normalization(network, node, consumers[node.output[0]])
+            if operator(node) == "BatchNormalization" and node.name not in keep_float
+            else [node]
+        )
+    ]
+    network.prune()
+
+
+def _plain_form(network: Network, node: NodeProto) -> list[NodeProto]:
+    kind, constants = operator(node), network.constants
+    if not node.output or node.output[0] not in network.shapes:
+        return [node]
+    if kind == "Gemm" and all(name in constants for name in node.input[1:] if name):
+        return _plain_gemm(network, node)
+    if kind == "MatMul" and node.input[1] in constants:
+        if constants[node.input[1]].ndim == len(network.shapes.get(node.input[0], ())) == 2:
+            return _plain_gemm(network, node)
+    elif kind == "Div" and node.input[1] in constants and constants[node.input[1]].size > 1:
+        if np.abs(constants[node.input[1]]).min() > 1e-30:
+            reciprocal = network.add_constant(f"{node.name}_reciprocal", 1 / constants[node.input[1]])
+            return [helper.make_node("Mul", [node.input[0], reciprocal], node.output, node.name)]
+    elif kind == "Sum" and len(node.input) == 2:
+        return [helper.make_node("Add", node.input, node.output, node.name)]
+    elif kind == "Dropout" and len(node.output) == 1 and len(node.input) < 3:
+        return [helper.make_node("Identity", node.input[:1], node.output, node.name)]
+    return [node]
+
+
+def _plain_gemm(network: Network, node: NodeProto) -> list[NodeProto]:
+    source, weights = node.input[0], network.constants[node.input[1]]
+    weights = (weights if attribute(node, "transB", 0) else weights.T) * np.float32(attribute(node, "alpha", 1.0))
+    parameters = [network.add_constant(f"{node.name}_weights", np.ascontiguousarray(weights))]
+    if len(node.input) > 2 and node.input[2]:
+        bias = network.constants[node.input[2]] * np.float32(attribute(node, "beta", 1.0))
+        parameters.append(network.add_constant(f"{node.name}_bias", np.asarray(bias)))
+    before = []
+    if attribute(node, "transA", 0) and source in network.shapes:
+        source = network.fresh_name(f"{source}_transposed")
+        network.shapes[source] = network.shapes[node.input[0]][::-1]
+        before = [helper.make_node("Transpose", node.input[:1], [source], network.fresh_name(f"{node.name}_rows"))]
+    return [*before, helper.make_node("Gemm", [source, *parameters], node.output, node.name, transB=1)]
+
+
+def affine_form(network: Network, node: NodeProto) -> tuple[str, Array, Array] | None:
+    """`(x, factor, offset)` where the node computes `x * factor + offset` with constants that broadcast to x."""
+    kind, constants = operator(node), network.constants
+    variables = [name for name in node.input if name not in constants]
+    if len(variables) != 1 or len(node.output) != 1 or variables[0] not in network.shapes:
+        return None
+    source, shape = variables[0], network.shapes[variables[0]]
+    if network.shapes.get(node.output[0]) != shape:
+        return None
+    values = [constants[name].astype(np.float64) for name in node.input if name in constants]
+    one, is_first = np.ones(()), node.input[0] == source
+    with np.errstate(all="ignore"):
+        if kind == "BatchNormalization" and is_first and len(shape) > 1:
+            gain, shift, mean, variance = (each.reshape(-1, *[1] * (len(shape) - 2)) for each in values)
+            factor = gain / np.sqrt(variance + attribute(node, "epsilon", 1e-5))
+            offset = shift - mean * factor
+        elif kind == "Identity":
+            factor, offset = one, 0 * one
+        elif kind == "Add":
+            factor, offset = one, values[0]
+        elif kind == "Sub":
+            factor, offset = (one, -values[0]) if is_first else (-one, values[0])
+        elif kind == "Mul" or (kind == "Div" and is_first):
+            factor, offset = values[0] if kind == "Mul" else 1 / values[0], 0 * one
+        else:
+            return None
+    return (source, factor, offset) if np.isfinite(factor).all() and np.isfinite(offset).all() else None
+
+
+def _per_channel(values: Array, shape: tuple[int, ...], axis: int) -> Array | None:
+    lengths = (1,) * (len(shape) - values.ndim) + values.shape
+    return np.broadcast_to(values.ravel(), shape[axis]) if lengths[axis] == math.prod(lengths) else None
+
+
+def _fold_into_producers(network: Network, keep_float: Collection[str]) -> None:
+    consumers, kept = network.consumers(), []
+    layers: dict[str, Layer] = {}
+    for node in network.nodes:
+        affine = None if node.name in keep_float else affine_form(network, node)
+        if affine and affine[0] in layers and len(consumers[affine[0]]) == 1 and affine[0] not in network.outputs:
+            target = layers[affine[0]]
+            factor, offset = (_per_channel(each, network.shapes[affine[0]], target.channel_axis) for each in affine[1:])
+            if factor is not None and offset is not None:
+                target.transform_outputs(factor, offset)
+                target.node.output[0] = node.output[0]
+                layers[target.output] = target
+                continue
+        if layer := as_layer(network, node):
+            layers[layer.output] = layer
+        kept.append(node)
+    network.nodes = kept
+
+
+def _lone_normalization(network: Network, node: NodeProto, consumers: list[NodeProto]) -> list[NodeProto]:
+    """With no layer before it, it joins the dense layer after it, or becomes a depthwise convolution."""
+    affine = affine_form(network, node)
+    if affine is None or scales_raw_features(network, node):
+        return [node]
+    source, factor, offset = affine[0], affine[1].ravel(), affine[2].ravel()
+    rank = len(network.shapes[source])
+    layers = [layer for each in consumers if (layer := as_layer(network, each))]
+    if rank == 2 and len(layers) == len(consumers) and node.output[0] not in network.outputs:
+        for layer in layers:
+            layer.transform_inputs(factor, offset)
+            layer.node.input[0] = source
+        return []
+    if rank == 2:
+        return [node]
+    weights = network.add_constant(f"{node.name}_weights", factor.astype(np.float32).reshape(-1, *[1] * (rank - 1)))
+    bias = network.add_constant(f"{node.name}_bias", offset.astype(np.float32))
+    window = [1] * (rank - 2)
+    return [
+        helper.make_node(
+            "Conv", [source, weights, bias], node.output, node.name, group=len(factor), kernel_shape=window
+        )
+    ]
+
+
+def scales_raw_features(network: Network, node: NodeProto) -> bool:
+    """Whether the node brings input features of unlike sizes to one size. Before it, no single scale suits them."""
+    affine = affine_form(network, node)
+    if affine is None or np.abs(affine[1]).max() <= 4 * np.abs(affine[1]).min():
+        return False
+    source, producers = affine[0], network.producers()
+    while source in producers:
+        before = producers[source]
+        if operator(before) in ("Transpose", "Reshape", "Flatten", "Squeeze", "Unsqueeze", "Cast"):
+            source = before.input[0]
+        elif earlier := affine_form(network, before):
+            source = earlier[0]
+        else:
+            return False
+    return True

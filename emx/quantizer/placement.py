@@ -1,0 +1,263 @@
+"""Decides which nodes compute in int8, which tensors hold codes, and which of those share a scale."""
+
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from enum import Enum, auto
+
+import numpy as np
+from onnx import NodeProto
+
+from emx.frontend.order import subgraphs
+from emx.quantizer.folding import scales_raw_features
+from emx.quantizer.layers import LAYER_OPERATORS, as_layer
+from emx.quantizer.network import Network, attribute, operator, reads
+
+
+class Role(Enum):
+    LAYER = auto()  # has weights
+    ARITHMETIC = auto()  # gives its output a scale of its own
+    MOVEMENT = auto()  # keeps its input's scale
+    FUNCTION = auto()  # part of an elementwise function of one tensor, which becomes a table
+    FUSED = auto()  # a clamp that the node before applies
+
+
+def _names(text: str) -> frozenset[str]:
+    return frozenset(text.split())
+
+
+_UNARY = _names(
+    "Abs Acos Acosh Asin Asinh Atan Atanh Ceil Celu Clip Cos Cosh Elu Erf Exp Floor Gelu HardSigmoid HardSwish "
+    "LeakyRelu Log Mish Neg Reciprocal Relu Round Selu Shrink Sigmoid Sign Sin Sinh Softplus Softsign Sqrt Swish Tan "
+    "Tanh ThresholdedRelu"
+)
+_BINARY = _names("Add Sub Mul Div Pow Min Max PRelu")
+_ARITHMETIC = _names("Add Sub Mul PRelu MatMul Softmax")
+_MOVES_ALL_INPUTS = _names("Concat Min Max")
+_MOVES_FIRST_INPUT = _names(
+    "AveragePool DepthToSpace Expand Flatten Gather GlobalAveragePool GlobalMaxPool Identity MaxPool Pad ReduceMax "
+    "ReduceMean Reshape Resize Slice SpaceToDepth Split Squeeze Tile Transpose Unsqueeze"
+)
+_AVERAGES = _names("AveragePool GlobalAveragePool ReduceMean")
+SHAPE_READERS = _names("Shape Size")
+
+# An attention mask pushes scores this far down, or to minus infinity. No int8 scale holds both it and the scores.
+_MASK_LEVEL = -5000.0
+
+
+@dataclass(frozen=True)
+class Placement:
+    roles: dict[str, Role]  # by node name, for the int8 nodes
+    float_reasons: dict[str, str]  # by node name
+    operands: dict[str, list[str]]  # by node name: the inputs that it reads as codes
+    groups: list[list[str]]  # every tensor of codes; those in a group share a scale
+    int8_results: set[str]  # the tensors that int8 nodes produce
+
+    def reads_codes(self, node: NodeProto, name: str) -> bool:
+        """Whether the node gets this input dequantized, or as it was computed."""
+        if node.name in self.roles:
+            return name in self.operands.get(node.name, ())
+        return name in self.int8_results
+
+
+def place(network: Network, keep_float: Collection[str], extents: Mapping[str, tuple[float, float]]) -> Placement:
+    """`extents` holds the least and the greatest value of each float tensor."""
+    nodes = _data_nodes(network)
+    reasons = _forced_float(network, nodes, keep_float, extents)
+    roles, operands = _assign_roles(network, nodes, reasons)
+    _drop_islands(network, nodes, roles, operands, reasons)
+
+    consumers = network.consumers()
+    results = {name for node in nodes if node.name in roles for name in node.output if name}
+    coded = dict.fromkeys(name for node in nodes for name in operands.get(node.name, ()))
+    for node in nodes:
+        for name in filter(results.__contains__, node.output):
+            if (
+                name in network.outputs
+                or any(each.name not in roles for each in consumers[name])
+                or roles[node.name] is Role.MOVEMENT
+            ):
+                coded[name] = None
+    groups = _share_scales(network, [node for node in nodes if roles.get(node.name) is Role.MOVEMENT], coded, extents)
+    return Placement(roles, reasons, operands, groups, results)
+
+
+def _data_nodes(network: Network) -> list[NodeProto]:
+    """Those that handle floats which depend on the input's values, not only on its shape."""
+    data, nodes = set(network.inputs), []
+    for node in network.nodes:
+        if operator(node) not in SHAPE_READERS and data.intersection(reads(node)):
+            data.update(node.output)
+            if any(name in network.shapes for name in (*reads(node), *node.output)):
+                nodes.append(node)
+    return nodes
+
+
+def _forced_float(
+    network: Network, nodes: list[NodeProto], keep_float: Collection[str], extents: Mapping[str, tuple[float, float]]
+) -> dict[str, str]:
+    reasons = {node.name: "kept float on request" for node in nodes if node.name in keep_float}
+    masked: set[str] = set()
+    raw: set[str] = set()
+    for node in reversed(nodes):
+        scores = [name for name in node.input if name in extents and extents[name][0] <= _MASK_LEVEL]
+        if scores and (operator(node) == "Softmax" or masked.intersection(node.output)):
+            if operator(node) not in LAYER_OPERATORS:
+                masked.update(scores)
+                reasons.setdefault(node.name, "its input is too wide for int8, as masked scores are")
+        elif raw.intersection(node.output) or scales_raw_features(network, node):
+            raw.update(name for name in node.input if name in network.shapes)
+            reasons.setdefault(node.name, "its input features differ too much in size to share a scale")
+    for name in _normalization_nodes(network, nodes):
+        reasons.setdefault(name, "it is part of a normalization, whose variance int8 cannot hold")
+    for node in nodes:
+        if masked.intersection(node.output):
+            reasons.setdefault(node.name, "its output is too wide for int8, as masked scores are")
+        if any(name in extents and not np.isfinite(extents[name]).all() for name in _values(node)):
+            reasons.setdefault(node.name, "it meets NaN or infinity")
+    return reasons
+
+
+def _normalization_nodes(network: Network, nodes: list[NodeProto]) -> Iterator[str]:
+    """Before opset 17, exporters spell LayerNormalization out as sqrt(mean((x - mean(x))**2) + epsilon)."""
+    producers = network.producers()
+    for node in nodes:
+        chain = [node] if operator(node) == "Sqrt" else []
+        for kinds in (("Add",), ("ReduceMean",), ("Pow", "Mul"), ("Sub",), ("ReduceMean",)) if chain else ():
+            before = [producers[name] for name in chain[-1].input if name in producers]
+            chain += [each for each in before if operator(each) in kinds][:1]
+        if any(operator(each) == "ReduceMean" for each in chain[:3]):
+            yield from (each.name for each in chain)
+
+
+def _values(node: NodeProto) -> list[str]:
+    return [*(node.input[:1] if operator(node) == "Clip" else node.input), *node.output]
+
+
+def _assign_roles(
+    network: Network, nodes: list[NodeProto], reasons: dict[str, str]
+) -> tuple[dict[str, Role], dict[str, list[str]]]:
+    roles: dict[str, Role] = {}
+    operands: dict[str, list[str]] = {}
+    roots: dict[str, str] = {}  # for the result of a FUNCTION, the tensor that it is a function of
+    producers, consumers = network.producers(), network.consumers()
+    for node in nodes:
+        if node.name in reasons:
+            continue
+        if not all(name in network.shapes for name in node.output if name) or any(subgraphs(node)):
+            reasons[node.name] = "it has no int8 form"
+        elif root := _function_root(network, node, roots):
+            before = producers.get(root)
+            if before is not None and before.name in reasons:
+                reasons[node.name] = "it follows a float operator"
+            elif (
+                before is not None
+                and operator(node) in ("Relu", "Clip")
+                and node.input[0] == root
+                and (roles.get(before.name) is Role.LAYER or operator(before) in ("Add", "Sub", "Mul", "MatMul"))
+                and len(consumers[root]) == 1
+                and root not in network.outputs
+            ):
+                roles[node.name] = Role.FUSED
+            else:
+                roles[node.name], roots[node.output[0]] = Role.FUNCTION, root
+                operands[node.name] = [root] if root in node.input else []
+        elif found := _role(network, node):
+            roles[node.name], operands[node.name] = found
+        else:
+            has_weights = operator(node) in LAYER_OPERATORS
+            reasons[node.name] = "its weights are not a constant matrix" if has_weights else "it has no int8 form"
+    return roles, operands
+
+
+def _function_root(network: Network, node: NodeProto, roots: Mapping[str, str]) -> str | None:
+    if operator(node) not in _UNARY | _BINARY:
+        return None
+    names = [name for name in node.input if name]
+    variables = [name for name in names if name not in network.constants or network.constants[name].size != 1]
+    found = {roots.get(name, name) for name in variables}
+    if len(found) != 1 or any(network.shapes.get(name) != network.shapes[node.output[0]] for name in variables):
+        return None
+    return found.pop()
+
+
+def _role(network: Network, node: NodeProto) -> tuple[Role, list[str]] | None:
+    kind = operator(node)
+    if as_layer(network, node):
+        return Role.LAYER, [node.input[0]]
+    if kind == "Resize" and (attribute(node, "mode") == b"cubic" or attribute(node, "antialias")):
+        return None
+    if kind in _ARITHMETIC:
+        return Role.ARITHMETIC, list(node.input)
+    if kind in _MOVES_ALL_INPUTS | _MOVES_FIRST_INPUT:
+        return Role.MOVEMENT, _moved(node)
+    return None
+
+
+def _moved(node: NodeProto) -> list[str]:
+    return list(node.input if operator(node) in _MOVES_ALL_INPUTS else node.input[:1])
+
+
+class Partition:
+    """Names in disjoint sets."""
+
+    def __init__(self, names: Iterable[str]) -> None:
+        self._sets = {name: [name] for name in names}
+
+    def __getitem__(self, name: str) -> list[str]:
+        return self._sets[name]
+
+    def join(self, first: str, second: str) -> None:
+        kept, merged = self._sets[first], self._sets[second]
+        if kept is not merged:
+            kept += merged
+            self._sets.update(dict.fromkeys(merged, kept))
+
+    def sets(self) -> list[list[str]]:
+        return list({id(names): names for names in self._sets.values()}.values())
+
+
+def _drop_islands(
+    network: Network,
+    nodes: list[NodeProto],
+    roles: dict[str, Role],
+    operands: dict[str, list[str]],
+    reasons: dict[str, str],
+) -> None:
+    """Converting to int8 and back costs more than it saves where no product lies between."""
+    producers, parts = network.producers(), Partition(roles)
+    for node in nodes:
+        for name in node.input:
+            if node.name in roles and name in producers and producers[name].name in roles:
+                parts.join(node.name, producers[name].name)
+    products = {node.name for node in nodes if operator(node) in LAYER_OPERATORS}
+    for part in parts.sets() if reasons else ():
+        if not products.intersection(part):
+            for name in part:
+                del roles[name]
+                operands.pop(name, None)
+                reasons[name] = "its neighbours are float"
+
+
+def _share_scales(
+    network: Network, movements: list[NodeProto], coded: Iterable[str], extents: Mapping[str, tuple[float, float]]
+) -> list[list[str]]:
+    groups, producers, consumers = Partition(coded), network.producers(), network.consumers()
+
+    def would_lose_three_bits(narrow: str, wide: str) -> bool:
+        return bool(8 * np.ptp([0, *extents[narrow]]) < np.ptp([0, *extents[wide]]))
+
+    def shares(node: NodeProto, source: str, result: str) -> bool:
+        if operator(node) in _AVERAGES:
+            return not would_lose_three_bits(result, source)
+        if len(_moved(node)) == 1:
+            return True
+        if any(each in producers and operator(producers[each]) == "Softmax" for each in groups[source]):
+            return False
+        return len(consumers[source]) == 1 or not would_lose_three_bits(source, result)
+
+    for node in movements:
+        for source in _moved(node):
+            for result in filter(None, node.output):
+                if shares(node, source, result):
+                    groups.join(source, result)
+    return groups.sets()

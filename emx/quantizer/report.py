@@ -1,0 +1,45 @@
+"""What quantization did to a model."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class LayerNoise:
+    name: str
+    operator: str
+    snr_db: float  # of its result against the float model's, so with all the noise that came before
+    drop_db: float  # how far that is below its noisiest input
+
+
+@dataclass(frozen=True)
+class FloatNode:
+    name: str
+    operator: str
+    reason: str
+    macs: int
+    weight_bytes: int
+    tensor_bytes: int  # of its inputs and outputs
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    samples: int
+    agreement: float | None  # how often the first output peaks at the float model's class; None if it has no classes
+    float_accuracy: float | None
+    int8_accuracy: float | None
+
+
+@dataclass(frozen=True)
+class QuantizationReport:
+    calibration_samples: int
+    macs: int
+    float_nodes: list[FloatNode]
+    layers: list[LayerNoise]  # the worst first
+    output_snr_db: dict[str, float]
+    evaluation: Evaluation | None
+    warnings: list[str]
+
+    @property
+    def int8_share(self) -> float:
+        """Of the multiply-accumulates."""
+        return 1 - sum(node.macs for node in self.float_nodes) / max(1, self.macs)

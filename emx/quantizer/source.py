@@ -1,0 +1,85 @@
+"""Checks the user's float model and brings it to one form."""
+
+import difflib
+import shlex
+from collections.abc import Collection, Mapping
+
+import onnx
+from onnx import ModelProto, helper, inliner, version_converter
+
+from emx.data import TensorSpec
+from emx.errors import InputError
+from emx.frontend.inputs import input_shapes, true_inputs
+from emx.frontend.order import needed_nodes
+from emx.limits import MAX_TENSOR_BYTES
+from emx.quantizer.network import Network, nested_nodes, operator
+
+_PER_CHANNEL_OPSET = 13
+_QUANTIZED_OPERATORS = (
+    "QLinear",
+    "QGemm",
+    "QuantizeLinear",
+    "DequantizeLinear",
+    "DynamicQuantize",
+    "ConvInteger",
+    "MatMulInteger",
+)
+
+
+def float_network(model: ModelProto, file_name: str) -> Network:
+    if not model.graph.output:
+        raise InputError("the model has no outputs; it may be cut short, so export it again.")
+    try:
+        network = Network(_current_form(model))
+    except InputError:
+        raise
+    except Exception as error:  # ONNX's checker and converters raise several unrelated types.
+        raise InputError(f"the model is not valid ONNX ({error}); export it again, with opset 13 or later.") from error
+    if found := next(
+        (each for each in nested_nodes(network.nodes) if each.op_type.startswith(_QUANTIZED_OPERATORS)), None
+    ):
+        raise InputError(
+            f"the model is already quantized (it has {operator(found)} nodes). "
+            f"Compile it as it is: emx compile {shlex.quote(file_name)} -o DIR"
+        )
+    return network
+
+
+def _current_form(original: ModelProto) -> ModelProto:
+    model = ModelProto()
+    model.CopyFrom(original)
+    needed = needed_nodes(original.graph.node, [value.name for value in model.graph.output])
+    model.graph.ClearField("node")
+    model.graph.node.extend(needed)
+    if model.graph.sparse_initializer:
+        raise InputError("the model has sparse weights; export it with dense ones.")
+    if model.functions:
+        model = inliner.inline_local_functions(model, convert_version=True)
+    opset = next((each.version for each in model.opset_import if each.domain in ("", "ai.onnx")), _PER_CHANNEL_OPSET)
+    if opset < _PER_CHANNEL_OPSET:
+        model.ir_version = max(model.ir_version, 4)
+        model = version_converter.convert_version(model, _PER_CHANNEL_OPSET)
+    return model
+
+
+def input_specs(model: ModelProto, dims: Mapping[str, int]) -> list[TensorSpec]:
+    specs = []
+    for value, shape in zip(true_inputs(model.graph), input_shapes(model.graph, dims), strict=True):
+        kind = value.type.tensor_type.elem_type
+        if kind not in helper.get_all_tensor_dtypes() or kind == onnx.TensorProto.STRING:
+            raise InputError(f"input {value.name!r} is not a tensor of numbers.")
+        specs.append(TensorSpec(value.name, shape, helper.tensor_dtype_to_np_dtype(kind)))
+        if not 0 < specs[-1].size <= MAX_TENSOR_BYTES:
+            raise InputError(f"input {value.name!r} has the shape {list(shape)}, which is empty or far too large.")
+    return specs
+
+
+def find_nodes(network: Network, names: Collection[str]) -> set[str]:
+    """A node may also be given by one of its outputs, as not all have names."""
+    known = {name: node.name for name, node in network.producers().items()}
+    known |= {node.name: node.name for node in network.nodes}
+    for name in names:
+        if name not in known:
+            close = difflib.get_close_matches(name, known, 5, 0.4) or [node.name for node in network.nodes[:5]]
+            raise InputError(f"--keep-float: the model has no node {name!r}. It has {', '.join(map(repr, close))}.")
+    return {known[name] for name in names}
