@@ -1,0 +1,8 @@
+"""Int8 kernels for cores with the DSP extension. What they cannot do passes to the scalar kernels."""
+
+from emx.backends.call import Checkers
+from emx.backends.tuned.dsp.conv import check_conv
+from emx.backends.tuned.scalar.add import check_add
+from emx.ir.quantized import QuantizedBinary, QuantizedConv
+
+CHECKERS: Checkers = {QuantizedConv: check_conv, QuantizedBinary: check_add}

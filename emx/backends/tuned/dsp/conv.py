@@ -1,0 +1,123 @@
+"""Int8 convolutions for cores with the DSP extension."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from emx.backends.call import Declined, KernelCall
+from emx.backends.tuned.scalar import conv as scalar
+from emx.backends.tuned.scalar import layout
+from emx.backends.tuned.scalar.layout import block_members, pad_axis, round_up, to_words
+from emx.backends.windowed import bias_with_zero_point, decline_unless_plain_int8
+from emx.ir.fixed_point import requantize
+from emx.ir.graph import Node
+from emx.ir.quantized import QuantizedConv
+from emx.ir.types import Array
+from emx.target import Target
+
+OUTPUT_CYCLES = 12
+NARROW_SUM_LIMIT = 2**23
+
+
+def check_conv(node: Node, target: Target) -> KernelCall | Declined:
+    assert isinstance(node.op, QuantizedConv)
+    if declined := decline_unless_plain_int8(node.op):
+        return declined
+    conv = _simplify_constant_filters(node.op)
+    if conv.shifts.max() >= 0:  # the DSP kernels round by the carry of a right shift
+        return scalar.check_conv(node, target)
+    filters, length = len(conv.weights), layout.patch_length(conv)
+    if layout.fits_tap_list(node):
+        cycles = filters * (2.4 * length + OUTPUT_CYCLES)
+        return layout.tap_list_call("emx_depthwise_s8_dsp", node, pack_depthwise(conv), pixel_cycles=cycles)
+
+    is_wide = not _fits_narrow_form(conv)
+    is_rectified = conv.output.low >= conv.output.zero_point
+    is_staged = conv.weights.shape[3] % 4 != 0 and not conv.is_pointwise
+    patch_bytes = 2 * round_up(length, 4) * layout.pixels_at_once(node, conv)
+    overhead = filters * OUTPUT_CYCLES + conv.groups * (2 * length + 100)
+    return layout.patch_call(
+        "emx_conv_wide_s8_dsp" if is_wide else "emx_conv_relu_s8_dsp" if is_rectified else "emx_conv_s8_dsp",
+        node,
+        pack_conv(conv, is_wide=is_wide),
+        scratch_bytes=patch_bytes + (round_up(length + 3, 4) if is_staged else 0),
+        pair_cycles=(1.17 if is_wide else 0.98) * filters * length + overhead,
+        single_cycles=(1.5 if is_wide else 1.25) * filters * length + 1.3 * overhead,
+    )
+
+
+def pack_conv(conv: QuantizedConv, *, is_wide: bool) -> Array:
+    """`[groups][words]`. A block of four filters is its biases, two words for each step, and its factors.
+
+    A step covers two elements of the patch. Its first word holds, for each of them, a halfword with the weights of
+    filters 0 and 1; its second word those of filters 2 and 3.
+    """
+    members = _grouped_members(conv)
+    weights = conv.weights.reshape(len(conv.weights), -1)
+    weights = pad_axis(weights, 1, round_up(weights.shape[1], 4))[members]
+    low, high = weights[:, 0::2], weights[:, 1::2]
+    halfwords = 256 * high + (low & 0xFF if is_wide else low)
+    # [block][word][four elements][in the word][step] to [block][four elements][step][word][in the word]
+    steps = halfwords.reshape(len(members), 2, -1, 2, 2).transpose(0, 2, 4, 1, 3).reshape(len(members), -1)
+    bias = bias_with_zero_point(conv).astype(np.int64)[members]
+    if not is_wide:
+        bias[:, 1::2] = 256 * bias[:, 1::2] + bias[:, 0::2]
+    return np.hstack([to_words(bias), to_words(steps, 16), _factor_words(conv, members)]).reshape(conv.groups, -1)
+
+
+def pack_depthwise(conv: QuantizedConv) -> Array:
+    """A block of four channels is its biases, int16 weights, and its factors.
+
+    The first tap's weights are those of channels 0, 2, 1 and 3. Each later pair of taps has a word for each channel.
+    """
+    members = block_members(len(conv.weights))
+    weights = layout.listed_weights(conv)[members]
+    pairs = weights[:, :, 1:].reshape(len(members), 4, weights.shape[2] // 2, 2).swapaxes(1, 2)
+    halfwords = np.hstack([weights[:, [0, 2, 1, 3], 0], pairs.reshape(len(members), 4 * (weights.shape[2] - 1))])
+    bias = bias_with_zero_point(conv)[members]
+    return np.hstack([to_words(bias), to_words(halfwords, 16), _factor_words(conv, members)])
+
+
+def _factor_words(conv: QuantizedConv, members: Array) -> Array:
+    """As `emx_dsp.h` describes them."""
+    return np.hstack([to_words(2 * conv.multipliers.astype(np.int64)[members]), to_words(-conv.shifts[members], 8)])
+
+
+def _grouped_members(conv: QuantizedConv) -> Array:
+    filters = len(conv.weights) // conv.groups
+    return np.asarray(np.arange(conv.groups)[:, None, None] * filters + block_members(filters)).reshape(-1, 4)
+
+
+def _sum_range(conv: QuantizedConv) -> tuple[Array, Array]:
+    """The least and the greatest final sum of each filter."""
+    weights = conv.weights.reshape(len(conv.weights), -1)
+    positive = np.maximum(weights, 0).sum(axis=1, dtype=np.int64)
+    negative = np.minimum(weights, 0).sum(axis=1, dtype=np.int64)
+    bias = bias_with_zero_point(conv).astype(np.int64)
+    return bias - 128 * positive + 127 * negative, bias + 127 * positive - 128 * negative
+
+
+def _fits_narrow_form(conv: QuantizedConv) -> bool:
+    members = _grouped_members(conv)
+    low, high = members[:, 0::2], members[:, 1::2]
+    least, greatest = _sum_range(conv)
+    if least[high].min() < -NARROW_SUM_LIMIT or greatest[high].max() >= NARROW_SUM_LIMIT:
+        return False
+    return not ((conv.weights[high] == -128) & (conv.weights[low] < 0)).any()
+
+
+def _simplify_constant_filters(conv: QuantizedConv) -> QuantizedConv:
+    """Filters with only one possible code get plain numbers, since theirs are often extreme or zero."""
+    zero_point, low, high = conv.output
+    least, greatest = (
+        np.clip(requantize(sums, conv.multipliers, conv.shifts), low - zero_point, high - zero_point)
+        for sums in _sum_range(conv)
+    )
+    is_constant = least == greatest
+    return replace(
+        conv,
+        weights=np.where(is_constant[:, None, None, None], 0, conv.weights).astype(np.int16),
+        bias=np.where(is_constant, 4 * least, conv.bias),
+        multipliers=np.where(is_constant, 2**30, conv.multipliers).astype(np.int32),
+        shifts=np.where(is_constant, -1, conv.shifts).astype(np.int32),
+    )

@@ -1,0 +1,57 @@
+"""Int8 convolutions for cores without the DSP extension."""
+
+import numpy as np
+
+from emx.backends.call import Declined, KernelCall
+from emx.backends.tuned.scalar import layout
+from emx.backends.tuned.scalar.layout import BLOCK, pad_axis, round_up, to_words
+from emx.backends.windowed import bias_with_zero_point, decline_unless_plain_int8
+from emx.ir.graph import Node
+from emx.ir.quantized import QuantizedConv
+from emx.ir.types import Array
+from emx.target import Target
+
+OUTPUT_CYCLES = 40
+
+
+def check_conv(node: Node, target: Target) -> KernelCall | Declined:
+    conv = node.op
+    assert isinstance(conv, QuantizedConv)
+    if declined := decline_unless_plain_int8(conv):
+        return declined
+    filters, length = len(conv.weights), layout.patch_length(conv)
+    if layout.fits_tap_list(node):
+        cycles = filters * (7 * length + OUTPUT_CYCLES)
+        return layout.tap_list_call("emx_depthwise_s8_scalar", node, pack_depthwise(conv), pixel_cycles=cycles)
+    overhead = filters * OUTPUT_CYCLES + conv.groups * (9 * length + 200)
+    return layout.patch_call(
+        "emx_conv_s8_scalar",
+        node,
+        pack_conv(conv),
+        scratch_bytes=round_up(length, 4) * (4 if layout.pixels_at_once(node, conv) == 2 else 1),
+        pair_cycles=3.2 * filters * length + overhead,
+        single_cycles=3.8 * filters * length + overhead,
+    )
+
+
+def pack_conv(conv: QuantizedConv) -> Array:
+    """For each group: its channels' words, then `[blocks][elements]` words of four filters' weights plus 128."""
+    weights = conv.weights.reshape(conv.groups, -1, layout.patch_length(conv)).astype(np.int64)
+    bias = bias_with_zero_point(conv) - 128 * weights.sum(axis=2).ravel()
+    padded = pad_axis(weights + 128, 1, round_up(weights.shape[1], BLOCK))
+    padded = pad_axis(padded, 2, round_up(weights.shape[2], 4))
+    blocks = to_words(padded.reshape(conv.groups, -1, BLOCK, padded.shape[2]).swapaxes(2, 3), 8)
+    return np.hstack([_channel_words(conv, bias).reshape(conv.groups, -1), blocks.reshape(conv.groups, -1)])
+
+
+def pack_depthwise(conv: QuantizedConv) -> Array:
+    """The channels' words, then `[blocks][taps]` words of the weights of a block's channels 0, 1, 3 and 2."""
+    members = layout.block_members(len(conv.weights))[:, [0, 1, 3, 2]]
+    blocks = to_words(layout.listed_weights(conv)[members].swapaxes(1, 2), 8)
+    return np.concatenate([_channel_words(conv, bias_with_zero_point(conv)).ravel(), blocks.ravel()])
+
+
+def _channel_words(conv: QuantizedConv, bias: Array) -> Array:
+    """As `emx_scale_sums` reads them."""
+    multipliers = np.where(conv.shifts < 0, conv.multipliers, ~conv.multipliers)
+    return to_words(np.stack([bias, multipliers, np.abs(conv.shifts)], axis=1))

@@ -1,0 +1,120 @@
+"""What the convolutions with and without the DSP extension share: their calls, and blocks of four filters."""
+
+import numpy as np
+
+from emx.backends.call import Field, Flash, KernelCall, OutputStride, Params, Scratch
+from emx.backends.windowed import axis_fields, conv_macs, is_depthwise, read_window, write_rows
+from emx.ir.graph import Node
+from emx.ir.quantized import QuantizedConv
+from emx.ir.types import INT8, Array
+from emx.memory.problem import Cost
+
+BLOCK = 4
+# Beyond this, a convolution gathers one patch at a time, which halves its scratch and costs about a fifth more.
+MAX_PAIR_SCRATCH_BYTES = 4096
+LISTED_TAP_BYTES = 8  # a uintptr_t, on any machine
+
+
+def round_up(count: int, multiple: int) -> int:
+    return -(-count // multiple) * multiple
+
+
+def pad_axis(array: Array, axis: int, size: int) -> Array:
+    return np.pad(array, [(0, size - length if index == axis else 0) for index, length in enumerate(array.shape)])
+
+
+def block_members(count: int) -> Array:
+    """`[blocks][4]`: the last block overlaps its neighbour. Fewer than four repeat the last of them."""
+    firsts = np.minimum(np.arange(0, count, BLOCK), max(count - BLOCK, 0))
+    return np.asarray(np.minimum(firsts[:, None] + np.arange(BLOCK), count - 1))
+
+
+def to_words(values: Array, bits: int = 32) -> Array:
+    """Packs the last axis into words, the first value lowest. Each value wraps to `bits`."""
+    return np.ascontiguousarray(values.astype(f"<u{bits // 8}")).view("<u4").astype(np.uint32)
+
+
+def patch_length(conv: QuantizedConv) -> int:
+    return int(conv.weights[0].size)
+
+
+def pixels_at_once(node: Node, conv: QuantizedConv) -> int:
+    """A pair of patches takes four bytes an element in both kernels."""
+    has_pairs = node.output.shape[1] * node.output.shape[2] > 1
+    return 2 if has_pairs and 4 * round_up(patch_length(conv), 4) <= MAX_PAIR_SCRATCH_BYTES else 1
+
+
+def fits_tap_list(node: Node) -> bool:
+    return is_depthwise(node) and node.output.shape[3] == node.input.shape[3] >= BLOCK
+
+
+def listed_weights(conv: QuantizedConv) -> Array:
+    """`[channels][taps]` of a depthwise convolution, with a zero tap added to an even count."""
+    weights = conv.weights.reshape(len(conv.weights), -1)
+    return pad_axis(weights, 1, weights.shape[1] | 1)
+
+
+def patch_call(
+    function: str, node: Node, packed: Array, *, scratch_bytes: int, pair_cycles: float, single_cycles: float
+) -> KernelCall:
+    """`packed` is `[groups][words]`. The cycles are those of one pixel, in a pair and alone."""
+    conv = node.op
+    assert isinstance(conv, QuantizedConv)
+    at_once, width = pixels_at_once(node, conv), conv.columns.out
+    fields: dict[str, Field] = {
+        "groups": conv.groups,
+        "depth": conv.weights.shape[3],
+        "filters": len(conv.weights) // conv.groups,
+        "length": patch_length(conv),
+        "group_words": packed.shape[1],
+        "pixels_at_once": at_once,
+        "is_pointwise": int(conv.is_pointwise),
+        "input_zero_point": conv.input_zero_point,
+    }
+    odd_pixel = (single_cycles - pair_cycles) * (at_once == 2 and width % 2)
+    cost = Cost(width * (pair_cycles if at_once == 2 else single_cycles), 150 + odd_pixel)
+    return _call(function, node, "emx_patch_conv_params", fields, packed, Scratch(scratch_bytes), cost)
+
+
+def tap_list_call(function: str, node: Node, packed: Array, *, pixel_cycles: float) -> KernelCall:
+    conv = node.op
+    assert isinstance(conv, QuantizedConv)
+    positions = conv.columns.positions()
+    inside = np.flatnonzero((positions[:, 0] >= 0) & (positions[:, -1] < conv.columns.size))
+    is_padded = conv.rows.touches_padding or conv.columns.touches_padding
+    padding = np.full(len(conv.weights), conv.input_zero_point, np.int8)
+    fields: dict[str, Field] = {
+        "listed_taps": patch_length(conv) | 1,
+        "first_inside": int(inside[0]) if len(inside) else -1,
+        "stop_inside": int(inside[-1]) + 1 if len(inside) else -1,
+        "padding": Flash("padding", padding) if is_padded else None,
+    }
+    scratch = Scratch((patch_length(conv) + 1) * LISTED_TAP_BYTES, LISTED_TAP_BYTES)
+    cost = Cost(conv.columns.out * pixel_cycles, 150 + 10 * patch_length(conv))
+    return _call(function, node, "emx_tap_list_params", fields, packed, scratch, cost)
+
+
+def _call(
+    function: str, node: Node, c_type: str, fields: dict[str, Field], packed: Array, scratch: Scratch, cost: Cost
+) -> KernelCall:
+    conv = node.op
+    assert isinstance(conv, QuantizedConv)
+    channels = node.input.shape[3]
+    shared: dict[str, Field] = {
+        "rows": axis_fields(conv.rows),
+        "columns": axis_fields(conv.columns),
+        "channels": channels,
+        "out_stride": OutputStride(),
+        "output": conv.output._asdict(),
+    }
+    x = read_window(node.input, conv.rows, align=1 if channels % 4 else 4)
+    return KernelCall(
+        function=function,
+        params=Params(c_type, shared | fields),
+        args=[x, Flash("packed", packed.ravel()), write_rows(node.output), scratch],
+        dtype=INT8,
+        macs=conv_macs(node),
+        rows=conv.rows.out,
+        cost=cost,
+        images=node.input.shape[0],
+    )

@@ -1,0 +1,299 @@
+#include "emx_conv_s8_scalar.h"
+
+#include "emx_assembly.h"
+#include "emx_bytes.h"
+#include "emx_scale_sums.h"
+
+/* Codes and weights both have 128 added, so that a product is an unsigned 16-bit number and two fit a word. What that
+ * adds to a sum is 128 times the sum of the weights, which the bias takes off, and 128 times the sum of the patch.
+ * All sums wrap. */
+
+typedef uint16_t EMX_MAY_ALIAS halfword;
+
+/* Which halfword of a word is its lower half, and holds the first pixel's element. */
+#if defined(__ARM_BIG_ENDIAN) || (defined(__BYTE_ORDER__) && __BYTE_ORDER__ == __ORDER_BIG_ENDIAN__)
+#define LOWER_HALF 1
+#else
+#define LOWER_HALF 0
+#endif
+
+/* The assembly reads these by position. */
+typedef struct {
+    const void *patch, *patch_end;
+    emx_sums sums[2];
+} product_job;
+
+#if EMX_THUMB_ASSEMBLY
+
+typedef char second_sums_follow_at_148_bytes[sizeof(emx_sums) == 148 ? 1 : -1];
+
+/* `whole` sums the products as they are, and `upper` their upper halves. */
+#define MULTIPLY_TWO(weight, whole, upper) \
+    "muls " weight ", r2, " weight "\n"    \
+    "add " whole ", " weight "\n"          \
+    "lsrs " weight ", " weight ", #16\n"   \
+    "add " upper ", " weight "\n"
+
+#define LOWER_SUM(whole, upper) "lsls " upper ", " upper ", #16\n mov r2, " whole "\n subs " upper ", r2, " upper "\n"
+
+/* r0 patches, r5 their end, r1 weights. On the stack: the job, the next sums and their end. */
+EMX_NAKED void pair_product(EMX_IN_REGISTER product_job *job, EMX_IN_REGISTER const uint32_t *weights,
+                            EMX_IN_REGISTER int32_t blocks)
+{
+    __asm__(EMX_SAVE_REGISTERS
+            "lsls r3, r2, #4\n"
+            "movs r2, #28\n"
+            "adds r2, r2, r0\n"
+            "adds r3, r3, r2\n"
+            "push {r0, r2, r3}\n"
+            "1: ldr r0, [sp]\n"
+            "ldm r0, {r0, r5}\n"
+            "movs r6, #0\n movs r7, #0\n mov r8, r6\n mov r9, r6\n mov r10, r6\n mov r11, r6\n mov r12, r6\n mov lr, r6\n"
+            "2:\n"
+            ".rept 4\n"
+            "ldm r0!, {r2}\n"
+            "ldm r1!, {r3}\n"
+            "uxtb r4, r3\n" MULTIPLY_TWO("r4", "r8", "r12")
+            "lsrs r4, r3, #24\n" MULTIPLY_TWO("r4", "r11", "r7")
+            "rev16 r3, r3\n"
+            "uxtb r4, r3\n" MULTIPLY_TWO("r4", "r9", "lr")
+            "lsrs r3, r3, #24\n" MULTIPLY_TWO("r3", "r10", "r6")
+            ".endr\n"
+            "cmp r0, r5\n"
+            "bne 2b\n"
+            "ldr r0, [sp, #4]\n"
+            "adds r0, #148\n"
+            "mov r4, r12\n"
+            "mov r5, lr\n"
+            "stm r0!, {r4-r7}\n"
+            "subs r0, #164\n"
+            LOWER_SUM("r8", "r4") LOWER_SUM("r9", "r5") LOWER_SUM("r10", "r6") LOWER_SUM("r11", "r7")
+            "stm r0!, {r4-r7}\n"
+            "str r0, [sp, #4]\n"
+            "ldr r2, [sp, #8]\n"
+            "cmp r0, r2\n"
+            "beq 3f\n"
+            "b 1b\n"
+            "3: add sp, #12\n"
+            EMX_RESTORE_AND_RETURN);
+}
+
+/* Multiplies a word of four weights shifted right by 0, 8, 16 and 24 bits, and separates the sums at the end. */
+#define MULTIPLY_FOUR(element, weights)                         \
+    "ldrb r2, [r0, #" element "]\n"                             \
+    "lsrs r3, " weights ", #8\n muls r3, r2, r3\n add r9, r3\n"   \
+    "lsrs r3, " weights ", #16\n muls r3, r2, r3\n add r10, r3\n" \
+    "lsrs r3, " weights ", #24\n muls r3, r2, r3\n add r11, r3\n" \
+    "muls r2, " weights ", r2\n add r8, r2\n"
+
+#define SEPARATE(sum, next) "lsls r3, " next ", #8\n subs " sum ", " sum ", r3\n"
+
+/* r0 the patch, r12 its end, r1 weights, lr the next sums. On the stack: the patch and the end of the sums. */
+EMX_NAKED void single_product(EMX_IN_REGISTER product_job *job, EMX_IN_REGISTER const uint32_t *weights,
+                              EMX_IN_REGISTER int32_t blocks)
+{
+    __asm__(EMX_SAVE_REGISTERS
+            "ldm r0!, {r3, r4}\n"
+            "mov r12, r4\n"
+            "adds r0, #20\n"
+            "mov lr, r0\n"
+            "lsls r2, r2, #4\n"
+            "adds r4, r0, r2\n"
+            "push {r3, r4}\n"
+            "1: ldr r0, [sp]\n"
+            "movs r2, #0\n mov r8, r2\n mov r9, r2\n mov r10, r2\n mov r11, r2\n"
+            "2: ldm r1!, {r4-r7}\n"
+            MULTIPLY_FOUR("0", "r4") MULTIPLY_FOUR("1", "r5") MULTIPLY_FOUR("2", "r6") MULTIPLY_FOUR("3", "r7")
+            "adds r0, #4\n"
+            "cmp r0, r12\n"
+            "bne 2b\n"
+            "mov r4, r8\n mov r5, r9\n mov r6, r10\n mov r7, r11\n"
+            SEPARATE("r4", "r5") SEPARATE("r5", "r6") SEPARATE("r6", "r7")
+            "mov r0, lr\n"
+            "stm r0!, {r4-r7}\n"
+            "mov lr, r0\n"
+            "ldr r2, [sp, #4]\n"
+            "cmp r0, r2\n"
+            "bne 1b\n"
+            "add sp, #8\n"
+            EMX_RESTORE_AND_RETURN);
+}
+
+#else
+
+EMX_LOCAL void pair_product(product_job *job, const uint32_t *weights, int32_t blocks)
+{
+    for (int32_t first = 0; first < blocks * EMX_PATCH_FILTERS; first += EMX_PATCH_FILTERS) {
+        uint32_t whole[EMX_PATCH_FILTERS], upper[EMX_PATCH_FILTERS];
+        for (int32_t i = 0; i < EMX_PATCH_FILTERS; i++)
+            whole[i] = upper[i] = 0;
+        for (const emx_word *two = job->patch; two != job->patch_end; two++, weights++) {
+            for (int32_t i = 0; i < EMX_PATCH_FILTERS; i++) {
+                const uint32_t product = *two * (uint32_t)emx_unsigned_byte(*weights, i);
+                whole[i] += product;
+                upper[i] += product >> 16;
+            }
+        }
+        for (int32_t i = 0; i < EMX_PATCH_FILTERS; i++) {
+            job->sums[0].values[first + i] = whole[i] - (upper[i] << 16);
+            job->sums[1].values[first + i] = upper[i];
+        }
+    }
+}
+
+EMX_LOCAL void single_product(product_job *job, const uint32_t *weights, int32_t blocks)
+{
+    for (uint32_t *sums = job->sums[0].values; blocks > 0; blocks--, sums += EMX_PATCH_FILTERS) {
+        uint32_t a = 0, b = 0, c = 0, d = 0;
+        for (const uint8_t *x = job->patch; x != job->patch_end; x++, weights++) {
+            a += *x * *weights;
+            b += *x * (*weights >> 8);
+            c += *x * (*weights >> 16);
+            d += *x * (*weights >> 24);
+        }
+        sums[0] = a - (b << 8);
+        sums[1] = b - (c << 8);
+        sums[2] = c - (d << 8);
+        sums[3] = d;
+    }
+}
+
+#endif
+
+EMX_INLINE uint8_t unsigned_code(const int8_t *code) { return *(const uint8_t *)code ^ 0x80; }
+
+EMX_OUTLINE void *copy_paired(void *to, const int8_t *from, int32_t count)
+{
+    halfword *elements = to;
+    for (const int8_t *const stop = from + (count & ~7); from != stop; from += 8, elements += 16) {
+        elements[0] = unsigned_code(from);
+        elements[2] = unsigned_code(from + 1);
+        elements[4] = unsigned_code(from + 2);
+        elements[6] = unsigned_code(from + 3);
+        elements[8] = unsigned_code(from + 4);
+        elements[10] = unsigned_code(from + 5);
+        elements[12] = unsigned_code(from + 6);
+        elements[14] = unsigned_code(from + 7);
+    }
+    for (const int8_t *const stop = from + (count & 7); from != stop; from++, elements += 2)
+        *elements = unsigned_code(from);
+    return elements;
+}
+
+static inline void *fill_paired(void *to, int32_t value, int32_t count)
+{
+    halfword *elements = to;
+    for (; count > 0; count--, elements += 2)
+        *elements = (uint16_t)(value + 128);
+    return elements;
+}
+
+EMX_OUTLINE void *copy_alone(void *to, const int8_t *from, int32_t count)
+{
+    uint8_t *const elements = to;
+    for (int32_t i = count - 1; i >= 0; i--)
+        elements[i] = unsigned_code(from + i);
+    return elements + count;
+}
+
+static inline void *fill_alone(void *to, int32_t value, int32_t count)
+{
+    emx_fill_bytes(to, value + 128, count);
+    return (uint8_t *)to + count;
+}
+
+EMX_OUTLINE void gather_paired(const emx_patch_conv_params *p, emx_patch_cursor *at, halfword *to)
+{
+    emx_next_patch(p, at, to, copy_paired, fill_paired);
+}
+
+EMX_OUTLINE void gather_alone(const emx_patch_conv_params *p, emx_patch_cursor *at, uint8_t *to)
+{
+    emx_next_patch(p, at, to, copy_alone, fill_alone);
+}
+
+/* Words of two elements, four at a time. */
+EMX_OUTLINE void sum_pair(product_job *job)
+{
+    const emx_word *two = job->patch, *const end = job->patch_end;
+    uint32_t whole = 0, upper = 0;
+    do {
+        const uint32_t four = two[0] + two[1] + two[2] + two[3];
+        whole += four;
+        upper += four >> 16;
+        two += 4;
+    } while (two != end);
+    job->sums[0].offset = 0 - ((whole - (upper << 16)) << 7);
+    job->sums[1].offset = 0 - (upper << 7);
+}
+
+EMX_INLINE void prepare_pair(const emx_patch_conv_params *p, emx_patch_cursor *at, product_job *job, void *scratch)
+{
+    halfword *const first = (halfword *)scratch + LOWER_HALF, *const second = (halfword *)scratch + 1 - LOWER_HALF;
+    emx_word *end = (emx_word *)scratch + p->length;
+    if (p->is_pointwise) {
+        copy_paired(first, at->in, p->length);
+        copy_paired(second, at->in + p->length, p->length);
+        at->in += 2 * p->length;
+    } else {
+        gather_paired(p, at, first);
+        gather_paired(p, at, second);
+    }
+    for (int32_t length = p->length; length & 3; length++)
+        *end++ = 0;
+    job->patch_end = end;
+    sum_pair(job);
+}
+
+EMX_OUTLINE void prepare_single(const emx_patch_conv_params *p, emx_patch_cursor *at, product_job *job, uint8_t *patch)
+{
+    int32_t length = p->length;
+    uint32_t sum = 0;
+    if (p->is_pointwise) {
+        copy_alone(patch, at->in, length);
+        at->in += length;
+    } else {
+        gather_alone(p, at, patch);
+    }
+    for (; length & 3; length++)
+        patch[length] = 0;
+    job->patch_end = patch + length;
+    for (; patch != job->patch_end; patch += 4)
+        sum += (uint32_t)(patch[0] + patch[1] + patch[2] + patch[3]);
+    job->sums[0].offset = 0 - (sum << 7);
+}
+
+EMX_KERNEL void emx_conv_s8_scalar(const emx_patch_conv_params *p, const int8_t *in, const uint32_t *packed,
+                                   int8_t *out, void *scratch, int32_t first_row, int32_t rows)
+{
+    const int32_t pixels = rows * p->columns.out, filters = p->filters;
+    const int32_t batch_words = ((p->length + 3) & ~3) * (EMX_SUMS_AT_ONCE / EMX_PATCH_FILTERS);
+    product_job job;
+    job.patch = scratch;
+    emx_prepare_sums(&job.sums[0], &p->output);
+    emx_prepare_sums(&job.sums[1], &p->output);
+
+    for (int32_t group = 0; group < p->groups; group++, packed += p->group_words) {
+        emx_patch_cursor at = emx_first_patch(p, in + group * p->depth, first_row);
+        for (int32_t pixel = 0, count; pixel < pixels; pixel += count) {
+            int8_t *const codes = out + group * filters + pixel * p->out_stride;
+            count = emx_min(p->pixels_at_once, pixels - pixel);
+            if (count == 2)
+                prepare_pair(p, &at, &job, scratch);
+            else
+                prepare_single(p, &at, &job, scratch);
+            for (int32_t first = 0, words = filters * EMX_CHANNEL_WORDS; first < filters;
+                 first += EMX_SUMS_AT_ONCE, words += batch_words) {
+                const int32_t batch = emx_min(filters - first, EMX_SUMS_AT_ONCE);
+                const uint32_t *const channels = packed + first * EMX_CHANNEL_WORDS;
+                if (count == 2) {
+                    pair_product(&job, packed + words, (batch + 3) >> 2);
+                    emx_scale_sums(&job.sums[1], channels, codes + p->out_stride + first, batch);
+                } else {
+                    single_product(&job, packed + words, (batch + 3) >> 2);
+                }
+                emx_scale_sums(&job.sums[0], channels, codes + first, batch);
+            }
+        }
+    }
+}

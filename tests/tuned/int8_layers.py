@@ -1,0 +1,139 @@
+"""Seeded int8 layers, with sizes round the tiles of the scalar and DSP kernels."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from emx.ir.fixed_point import to_factor, to_factors
+from emx.ir.graph import Node, Tensor
+from emx.ir.quantized import ADD_LEFT_SHIFT, OutputCodes, QuantizedBinary, QuantizedConv
+from emx.ir.types import INT8
+from emx.ir.window import Axis
+
+RELU, SIGNED = OutputCodes(-128), OutputCodes(5)
+OUTPUTS = (RELU, SIGNED, RELU, SIGNED, OutputCodes(-7, -7), OutputCodes(20, -90, 77), OutputCodes(127))
+
+
+def axis(size, kernel=1, stride=1, dilation=1, before=0, after=None):
+    sliding = Axis(size, 0, kernel, stride, dilation, before, before if after is None else after)
+    return replace(sliding, out=sliding.floor_out)
+
+
+def node_of(op, *shapes):
+    inputs = tuple(Tensor(shape, INT8) for shape in shapes)
+    return Node(op, inputs, tuple(Tensor(*kind) for kind in op.infer(*inputs)))
+
+
+def conv(rng, rows, columns, channels, filters, groups=1, *, output=None, lowest_weight=-127, **changes):
+    """The factors spread the codes over their range, with a few saturated."""
+    weights = rng.integers(lowest_weight, 128, (filters, rows.kernel, columns.kernel, channels // groups), np.int16)
+    spread = 74 * np.sqrt(np.square(weights, dtype=float).sum(axis=(1, 2, 3))) + 1000
+    multipliers, shifts = to_factors(rng.uniform(20, 90, filters) / spread)
+    zero_point = int(rng.choice([-128, 127, 0, 19]))
+    op = QuantizedConv(
+        rows=rows,
+        columns=columns,
+        groups=groups,
+        weights=weights,
+        bias=(rng.normal(0, spread / 2) + zero_point * weights.sum(axis=(1, 2, 3))).astype(np.int64),
+        multipliers=multipliers,
+        shifts=shifts,
+        input_zero_point=zero_point,
+        output=output or OUTPUTS[rng.integers(len(OUTPUTS))],
+    )
+    return node_of(replace(op, **changes), (1, rows.size, columns.size, channels))
+
+
+def random_axis(rng):
+    while True:
+        size, kernel, stride, dilation = rng.integers(1, 8), rng.integers(1, 6), rng.integers(1, 4), rng.integers(1, 3)
+        sliding = axis(*map(int, (size, kernel, stride, dilation, rng.integers(4), rng.integers(4))))
+        if sliding.out > 0:
+            return sliding
+
+
+def pointwise_layers(rng):
+    """Every way into the unrolled loops, and every remainder of pixels and of filters."""
+    depths = [*range(1, 19), 31, 32, 33, 57, 130]
+    filters = [1, 2, 3, 4, 5, 6, 7, 8, 9, 31, 32, 33, 67]
+    for index, depth in enumerate(depths * 2):
+        height, width = [(1, 1), (2, 1), (3, 1), (3, 3), (2, 4)][index % 5]
+        lowest = -128 if index % 3 else -127
+        yield conv(rng, axis(height), axis(width), depth, filters[index % 13], lowest_weight=lowest)
+    yield conv(rng, axis(3), axis(1), 1030, 5)  # too long for a pair of patches
+
+
+def windowed_layers(rng):
+    for channels in (1, 2, 3, 4, 5, 8, 20):
+        yield conv(rng, axis(5, 3, before=1), axis(5, 3, before=1), channels, 6)
+        yield conv(rng, axis(6, 3, 2, after=1), axis(6, 3, 2, after=1), channels, 4, lowest_weight=-128)
+        yield conv(rng, axis(9, 5, before=4, after=0), axis(1), channels, 7)
+        for groups in (1, 1, 2, 3):
+            filters = groups * int(rng.integers(1, 7))
+            yield conv(rng, random_axis(rng), random_axis(rng), channels * groups, filters, groups)
+
+
+def depthwise_layers(rng):
+    for channels in (4, 5, 6, 7, 8, 31, 32, 37):
+        for output in (RELU, SIGNED):
+            rows, columns = axis(4, 3, 1 + channels % 2, before=1), axis(5, 3, 1 + channels % 2, before=1)
+            yield conv(rng, rows, columns, channels, channels, channels, output=output, lowest_weight=-128)
+        for _ in range(2):
+            yield conv(rng, random_axis(rng), random_axis(rng), channels, channels, channels)
+    for taps in range(1, 20):
+        yield conv(rng, axis(taps + 2, taps), axis(1), 4 + taps % 5, 4 + taps % 5, 4 + taps % 5)
+
+
+def rounding_layers(rng, shifts):
+    """Sums that step by one across ties of both roundings on both sides of zero, for each shift."""
+    shifts = np.repeat(np.array(shifts, np.int32), 4)
+    count = len(shifts)
+    multipliers = np.resize(np.array([2**30, 2**30, 2**31 - 1, 0x5555_5555], np.int32), count)
+    ties = np.resize([-0.5, 0.5, -0.5, -1.5], count) * 2.0 ** (31 - shifts) / multipliers
+    bias = np.clip(np.round(ties), 300 - 2**31, 2**31 - 300).astype(np.int64)
+    for groups in (1, count):
+        for output in (RELU, SIGNED):
+            weights = (shifts < 22).astype(np.int16).reshape(-1, 1, 1, 1)
+            changes = {"weights": weights, "bias": bias, "multipliers": multipliers, "shifts": shifts}
+            yield conv(rng, axis(3), axis(67), groups, count, groups, output=output, input_zero_point=0, **changes)
+
+
+def extreme_layers(rng):
+    """Zero multipliers, filters of zeros, and sums either side of the 24 bits that a shared weight word allows."""
+    for groups in (1, 6):
+        node = conv(rng, axis(3, 3, before=1), axis(3, 3, before=1), 6, 6, groups)
+        node.op.multipliers[1], node.op.shifts[1] = 0, 0
+        node.op.weights[3], node.op.bias[3], node.op.shifts[3] = 0, -(2**30), -25
+        yield node
+    for depth, weight in ((516, 127), (520, 127), (516, -127), (600, -128)):
+        weights = np.full((4, 1, 1, depth), weight, np.int16)
+        changes = {"weights": weights, "bias": np.zeros(4, np.int64), "shifts": np.full(4, -16, np.int32)}
+        yield conv(rng, axis(3), axis(1), depth, 4, output=SIGNED, input_zero_point=0, **changes)
+
+
+def add(kind, scales, zero_points, output, shape):
+    a, b, result = scales
+    common = 2 * max(a, b)
+    op = QuantizedBinary(
+        kind=kind,
+        zero_points=zero_points,
+        input_factors=(to_factor(a / common), to_factor(b / common)),
+        factor=to_factor(common / (result * 2**ADD_LEFT_SHIFT)),
+        output=output,
+    )
+    return node_of(op, shape, shape)
+
+
+def random_add(rng, shape):
+    scales = np.exp(rng.uniform(-3.5, -2, 3))
+    zero_points = tuple(rng.integers(-128, 128, 2).tolist())
+    return add(str(rng.choice(["add", "sub"])), scales, zero_points, OUTPUTS[rng.integers(len(OUTPUTS))], shape)
+
+
+def every_kind(rng):
+    for family in (pointwise_layers, windowed_layers, depthwise_layers, extreme_layers):
+        yield from family(rng)
+    for shifts in (range(-31, 0), range(-12, 0), range(-2, 22)):
+        yield from rounding_layers(rng, shifts)
+    for width in range(1, 13):
+        yield random_add(rng, (1, 5, 3, width))

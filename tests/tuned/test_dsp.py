@@ -1,0 +1,73 @@
+import numpy as np
+import pytest
+
+from emx.backends.tuned.dsp import CHECKERS
+from emx.target import find_target
+from tests.tuned import int8_layers as layers
+from tests.tuned.int8_layers import RELU, SIGNED, axis, conv
+from tests.tuned.int8_rig import check_trials, make_trials
+
+
+def chosen(node):
+    return CHECKERS[type(node.op)](node, find_target("m4")).function
+
+
+def pointwise(output=SIGNED):
+    return conv(np.random.default_rng(0), axis(2), axis(2), 8, 4, output=output)
+
+
+@pytest.fixture(scope="module")
+def trials():
+    return make_trials(layers.every_kind(np.random.default_rng(3)), CHECKERS, "m4")
+
+
+def test_the_trials_reach_every_kernel(trials):
+    wanted = {"emx_conv_s8_dsp", "emx_conv_relu_s8_dsp", "emx_conv_wide_s8_dsp", "emx_depthwise_s8_dsp"}
+    assert {trial.call.function for trial in trials} >= wanted
+
+
+@pytest.mark.parametrize("target", ["host", "m4"])
+def test_equals_the_reference(trials, tmp_path, target):
+    check_trials(trials, tmp_path, target)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("target", "cflags", "clang"),
+    [
+        ("m4", "-O0", False),
+        ("m4", "-Og -fno-omit-frame-pointer", False),
+        ("m4", "-Os -ffreestanding -mfloat-abi=soft -ffixed-r9", False),
+        ("m7", "-O3 -flto -mpure-code", False),
+        ("m33", "-mno-unaligned-access", False),
+        ("m55", "-mcpu=cortex-m55+nomve", False),
+        ("m0+", "-O2", False),
+        ("m4", "-O0", True),
+        ("m33", "-Oz -flto", True),
+    ],
+)
+def test_build_flags(trials, tmp_path, target, cflags, clang):
+    check_trials(trials, tmp_path, target, cflags, clang=clang)
+
+
+def test_a_clamp_at_the_zero_point_takes_the_shorter_rounding():
+    assert chosen(pointwise(RELU)) == "emx_conv_relu_s8_dsp"
+    assert chosen(pointwise(SIGNED)) == "emx_conv_s8_dsp"
+
+
+def test_weights_that_overflow_a_shared_halfword_take_the_wide_kernel():
+    node = pointwise()
+    node.op.weights[:2, 0, 0, 0] = -1, -128
+    assert chosen(node) == "emx_conv_wide_s8_dsp"
+
+
+def test_a_dead_filter_does_not_slow_its_layer():
+    node = pointwise()
+    node.op.weights[1], node.op.bias[1], node.op.multipliers[1], node.op.shifts[1] = 0, 2**30, 0, 0
+    assert chosen(node) == "emx_conv_s8_dsp"
+
+
+def test_a_factor_of_a_half_or_more_takes_the_scalar_kernel():
+    node = pointwise()
+    node.op.shifts[2] = 0
+    assert chosen(node) == "emx_conv_s8_scalar"
