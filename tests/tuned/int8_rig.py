@@ -19,7 +19,7 @@ from emx.target import find_target
 
 STRICT = ("-std=c99", "-Wall", "-Wextra", "-Werror")
 UNTOUCHED = 0x55
-FOLDERS = ("common", "scalar", "dsp")
+FOLDERS = ("common", "scalar", "dsp", "mve", "fpu")
 
 
 class Trial(NamedTuple):
@@ -62,7 +62,8 @@ def check_trials(trials, folder, target, cflags="", *, clang=False):
 
 def expected_bytes(trial):
     (codes,) = evaluate(trial.node, trial.inputs)
-    return np.pad(codes, [(0, 0)] * (codes.ndim - 1) + [(0, trial.gap)], constant_values=UNTOUCHED)
+    gaps = [(0, 0)] * (codes.ndim - 1) + [(0, trial.gap * codes.itemsize)]
+    return np.pad(np.ascontiguousarray(codes).view(np.int8), gaps, constant_values=UNTOUCHED)
 
 
 def write_library(trials, folder, sizes):
@@ -112,7 +113,9 @@ class _TrialSource:
     def constant(self, values, align):
         name = f"constant_{len(self.lines)}"
         text = ",".join(map(str, values.ravel().tolist()))
-        self.lines.append(f"static const {values.dtype}_t {name}[] EMX_ALIGNED({align}) = {{{text}}};")
+        text = text.replace("nan", '__builtin_nanf("")')
+        kind = "float" if values.dtype.kind == "f" else f"{values.dtype}_t"
+        self.lines.append(f"static const {kind} {name}[] EMX_ALIGNED({align}) = {{{text}}};")
         return name
 
     def field(self, value):
@@ -131,13 +134,17 @@ class _TrialSource:
         match argument:
             case Read(tensor, rows, align):
                 codes = self.trial.inputs[self.trial.node.inputs.index(tensor)].ravel()
-                band = codes[rows.first[first] * rows.row_bytes : rows.stop[stop - 1] * rows.row_bytes]
+                row_size = rows.row_bytes // codes.itemsize
+                band = codes[rows.first[first] * row_size : rows.stop[stop - 1] * row_size]
                 skipped = int(align == 1 or band.size == 0) * align  # an odd address where none better is asked for
                 return f"{self.constant(np.pad(band, (skipped, 0)), 4)} + {skipped}"
             case Write(_, rows):
-                return f"out + {first * rows.row_bytes * (self.channels + self.trial.gap) // self.channels}"
+                before = first * rows.row_bytes if rows else 0
+                return f"(void *)(out + {before * (self.channels + self.trial.gap) // self.channels})"
             case Scratch(size, align):
                 if first == 0:
                     self.lines.append(f"unsigned char scratch[{size}] EMX_ALIGNED({align});")
+                elif self.trial.call.keeps_scratch:
+                    return "scratch"
                 return f"(emx_fill_bytes(scratch, 0xA7, {size}), scratch)"
         return self.field(argument)

@@ -1,0 +1,23 @@
+/* Functions whose whole body is assembly. They keep the calling convention themselves, so no optimisation level or
+ * frame pointer can take registers from them. They leave r9 alone, which some platforms reserve. */
+#ifndef EMX_NAKED_H
+#define EMX_NAKED_H
+
+#include "emx_kernel.h"
+
+#if (defined(__GNUC__) || defined(__clang__)) && defined(__thumb2__) && !defined(__ARM_BIG_ENDIAN)
+#define EMX_HAS_NAKED 1
+
+#if defined(__clang__) || __GNUC__ >= 11
+#define EMX_UNGUARDED __attribute__((no_stack_protector))
+#else
+#define EMX_UNGUARDED __attribute__((optimize("no-stack-protector")))
+#endif
+#define EMX_NAKED static __attribute__((naked, noinline, unused, no_instrument_function)) EMX_UNGUARDED EMX_PLACED
+#define EMX_IN_REGISTER __attribute__((unused)) /* marks their parameters */
+
+#define EMX_SAVE_ALL "push {r4-r8, r10, r11, lr}\n vpush {d8-d15}\n"
+#define EMX_RESTORE_ALL "vpop {d8-d15}\n pop {r4-r8, r10, r11, pc}\n"
+#endif
+
+#endif

@@ -1,0 +1,199 @@
+/* The inner loops of emx_fpu_conv_f32, for each instruction set. */
+#ifndef EMX_FPU_TILES_H
+#define EMX_FPU_TILES_H
+
+#include "emx_fpu_conv_f32.h"
+#include "emx_naked.h"
+
+/* A stretch of a window that is contiguous in the input: bytes from the pixel's pointer, and from the block's. */
+typedef struct EMX_MAY_ALIAS {
+    int32_t input, weights;
+} emx_segment;
+
+/* Some blocks of 8 filters over some pixels. Steps are in bytes. The assembly knows these offsets, and spoils the
+ * fields marked with a star. */
+typedef struct {
+    const emx_segment *segments, *segments_end; /*  0 */
+    const float *packed;                        /*  8 */
+    int32_t block_step;                         /* 12 */
+    const float *in;                            /* 16 * */
+    int32_t in_step;                            /* 20 */
+    float *out;                                 /* 24 * */
+    int32_t out_step;                           /* 28 */
+    int32_t length;                             /* 32: values in a segment, unless depthwise */
+    int32_t tiles;                              /* 36 */
+    int32_t blocks;                             /* 40 * */
+    int32_t clamps;                             /* 44 */
+    float low, high;                            /* 48 */
+    int32_t tiles_left;                         /* 56 * */
+    float *tile_out;                            /* 60 * */
+} emx_tile_job;
+
+#if defined(EMX_HAS_NAKED) && defined(__ARM_FP) && (__ARM_FP & 4)
+
+/* r0 job, r1 segments, r2 block, r3 pixel, r7 in_step. A segment gets its pixels in r4 and r6 and its weights in r5,
+ * and may spoil r8, r10, r11, r12 and lr. The store gets its first pixel in r4 and out_step in r10. */
+#define EMX_TILE_FUNCTION(name, pixels, log_pixels, segment, in_block_step)                       \
+    EMX_NAKED void name(EMX_IN_REGISTER emx_tile_job *job)                                        \
+    {                                                                                             \
+        __asm__(EMX_SAVE_ALL EMX_TILE_SETUP "ldr r2, [r0, #8]\n"                                  \
+                "1: ldrd r3, r7, [r0, #16]\n ldr r4, [r0, #36]\n ldr r5, [r0, #24]\n"             \
+                "strd r4, r5, [r0, #56]\n"                                                        \
+                "2: ldrd r1, r8, [r0]\n" EMX_BIASES_##pixels "cmp r1, r8\n beq 4f\n"              \
+                "3: ldrd r4, r5, [r1], #8\n add r4, r3\n add r5, r2\n");                          \
+        __asm__(segment);                                                                         \
+        __asm__("ldr r8, [r0, #4]\n cmp r1, r8\n bne 3b\n"                                        \
+                "4: ldr r8, [r0, #44]\n tst r8, #1\n beq 5f\n"                                    \
+                EMX_EACH_##pixels EMX_RAISE ".endr\n"                                             \
+                "5: tst r8, #2\n beq 6f\n"                                                         \
+                EMX_EACH_##pixels EMX_LOWER ".endr\n"                                             \
+                "6: ldrd r8, r4, [r0, #56]\n ldr r10, [r0, #28]\n"                                \
+                "add r5, r4, r10, lsl #" #log_pixels "\n" EMX_STORE_##pixels                      \
+                "add r3, r3, r7, lsl #" #log_pixels "\n"                                          \
+                "subs r8, #1\n strd r8, r5, [r0, #56]\n bne 2b\n"                                 \
+                "ldrd r4, r3, [r0, #12]\n add r2, r4\n adds r3, #" #in_block_step "\n"            \
+                "ldr r4, [r0, #24]\n ldr r5, [r0, #40]\n adds r4, #32\n subs r5, #1\n"            \
+                "str r3, [r0, #16]\n str r4, [r0, #24]\n str r5, [r0, #40]\n bne 1b\n"            \
+                EMX_RESTORE_ALL);                                                                 \
+    }
+
+#if defined(__ARM_FEATURE_MVE) && (__ARM_FEATURE_MVE & 2)
+
+/* The sums are q0, q1 and q2, q3; the bounds q6 and q7. A comparison with NaN is false, so NaN stays. */
+#define EMX_TILE_SETUP "ldrd r4, r5, [r0, #48]\n vdup.32 q6, r4\n vdup.32 q7, r5\n"
+#define EMX_BIASES_1 "vldrw.u32 q0, [r2]\n vldrw.u32 q1, [r2, #16]\n"
+#define EMX_BIASES_2 "vldrw.u32 q0, [r2]\n vmov q2, q0\n vldrw.u32 q1, [r2, #16]\n vmov q3, q1\n"
+#define EMX_EACH_1 ".irp sum, q0, q1\n"
+#define EMX_EACH_2 ".irp sum, q0, q1, q2, q3\n"
+#define EMX_RAISE "vcmp.f32 gt, q6, \\sum\n vpsel \\sum, q6, \\sum\n"
+#define EMX_LOWER "vcmp.f32 gt, \\sum, q7\n vpsel \\sum, q7, \\sum\n"
+#define EMX_STORE_1 "vstrw.32 q0, [r4]\n vstrw.32 q1, [r4, #16]\n"
+#define EMX_STORE_2 \
+    "vstrw.32 q0, [r4]\n add r6, r4, r10\n vstrw.32 q1, [r4, #16]\n vstrw.32 q2, [r6]\n vstrw.32 q3, [r6, #16]\n"
+
+/* One input value. Its first four weights are already in q4, and the next one's are left there. */
+#define EMX_STEP_1(a)                                      \
+    "vfma.f32 q0, q4, " a "\n vldrw.u32 q5, [r5], #16\n"   \
+    "vfma.f32 q1, q5, " a "\n vldrw.u32 q4, [r5], #16\n"
+#define EMX_STEP_2(a, b, between)                                  \
+    "vfma.f32 q0, q4, " a "\n vldrw.u32 q5, [r5], #16\n"           \
+    "vfma.f32 q1, q5, " a "\n" between "vfma.f32 q2, q4, " b "\n"  \
+    "vldrw.u32 q4, [r5], #16\n vfma.f32 q3, q5, " b "\n"
+#define EMX_LOAD_A "ldrd r8, r10, [r4], #8\n"
+#define EMX_LOAD_B "ldrd r11, r12, [r6], #8\n"
+#define EMX_SEGMENT(four, one)                                                            \
+    "ldr r8, [r0, #32]\n vldrw.u32 q4, [r5], #16\n add r6, r4, r7\n lsrs r8, r8, #2\n"    \
+    "wls lr, r8, 11f\n 10:" four "le lr, 10b\n"                                           \
+    "11: ldr r8, [r0, #32]\n and r8, r8, #3\n"                                            \
+    "wls lr, r8, 13f\n 12:" one "le lr, 12b\n 13:\n"
+#define EMX_CONV_1                                                                        \
+    EMX_SEGMENT(".rept 2\n" EMX_LOAD_A EMX_STEP_1("r8") EMX_STEP_1("r10") ".endr\n",      \
+                "ldr r8, [r4], #4\n" EMX_STEP_1("r8"))
+#define EMX_CONV_2                                                                                     \
+    EMX_SEGMENT(EMX_LOAD_A EMX_STEP_2("r8", "r11", EMX_LOAD_B) EMX_STEP_2("r10", "r12", EMX_LOAD_A)    \
+                    EMX_STEP_2("r8", "r11", EMX_LOAD_B) EMX_STEP_2("r10", "r12", ""),                  \
+                "ldr r8, [r4], #4\n" EMX_STEP_2("r8", "r11", "ldr r11, [r6], #4\n"))
+#define EMX_DEPTHWISE_1                                                                   \
+    "vldrw.u32 q4, [r5]\n vldrw.u32 q5, [r4]\n vfma.f32 q0, q4, q5\n"                     \
+    "vldrw.u32 q4, [r5, #16]\n vldrw.u32 q5, [r4, #16]\n vfma.f32 q1, q4, q5\n"
+#define EMX_DEPTHWISE_2                                                                   \
+    "vldrw.u32 q4, [r5]\n add r6, r4, r7\n vldrw.u32 q5, [r4]\n vfma.f32 q0, q4, q5\n"    \
+    "vldrw.u32 q5, [r6]\n vfma.f32 q2, q4, q5\n"                                          \
+    "vldrw.u32 q4, [r5, #16]\n vldrw.u32 q5, [r4, #16]\n vfma.f32 q1, q4, q5\n"           \
+    "vldrw.u32 q5, [r6, #16]\n vfma.f32 q3, q4, q5\n"
+
+#else
+
+/* The sums are s16..s23 and s24..s31, and the weights s0..s7. On a Cortex-M4 a multiply and a separate add take two
+ * cycles, where any fused form takes three, as long as no instruction needs the result of the one before it. */
+#define EMX_TILE_SETUP ""
+#define EMX_BIASES_1 "vldmia r2, {s16-s23}\n"
+#define EMX_BIASES_2 EMX_BIASES_1 "vldmia r2, {s24-s31}\n"
+#define EMX_BOUNDS "vldr s0, [r0, #48]\n vldr s1, [r0, #52]\n"
+#define EMX_EACH_1 EMX_BOUNDS ".irp sum, s16, s17, s18, s19, s20, s21, s22, s23\n"
+#define EMX_EACH_2 \
+    EMX_BOUNDS ".irp sum, s16, s17, s18, s19, s20, s21, s22, s23, s24, s25, s26, s27, s28, s29, s30, s31\n"
+#define EMX_RAISE "vcmp.f32 s0, \\sum\n vmrs APSR_nzcv, fpscr\n it gt\n vmovgt.f32 \\sum, s0\n"
+#define EMX_LOWER "vcmp.f32 \\sum, s1\n vmrs APSR_nzcv, fpscr\n it gt\n vmovgt.f32 \\sum, s1\n"
+#define EMX_STORE_1 "vstmia r4, {s16-s23}\n"
+#define EMX_STORE_2 EMX_STORE_1 "add r6, r4, r10\n vstmia r6, {s24-s31}\n"
+
+#define EMX_ADD_FOUR(a, b, c, d)                                               \
+    "vadd.f32 s" #a ", s" #a ", s12\n vadd.f32 s" #b ", s" #b ", s13\n"        \
+    "vadd.f32 s" #c ", s" #c ", s14\n vadd.f32 s" #d ", s" #d ", s15\n"
+#define EMX_TIMES_LOW(a, b, c, d) \
+    "vmul.f32 s12, s0, s" #a "\n vmul.f32 s13, s1, s" #b "\n vmul.f32 s14, s2, s" #c "\n vmul.f32 s15, s3, s" #d "\n"
+#define EMX_TIMES_HIGH(a, b, c, d) \
+    "vmul.f32 s12, s4, s" #a "\n vmul.f32 s13, s5, s" #b "\n vmul.f32 s14, s6, s" #c "\n vmul.f32 s15, s7, s" #d "\n"
+#define EMX_WEIGHTS "vldmia r5!, {s0-s7}\n"
+#define EMX_STEP_1(a)                                                          \
+    EMX_WEIGHTS EMX_TIMES_LOW(a, a, a, a) EMX_ADD_FOUR(16, 17, 18, 19)         \
+    EMX_TIMES_HIGH(a, a, a, a) EMX_ADD_FOUR(20, 21, 22, 23)
+#define EMX_STEP_2(a, b)                                                       \
+    EMX_STEP_1(a) EMX_TIMES_LOW(b, b, b, b) EMX_ADD_FOUR(24, 25, 26, 27)       \
+    EMX_TIMES_HIGH(b, b, b, b) EMX_ADD_FOUR(28, 29, 30, 31)
+#define EMX_CONV_1                                                                                        \
+    "ldr r8, [r0, #32]\n lsrs r10, r8, #2\n beq 11f\n"                                                    \
+    "10: vldmia r4!, {s8-s11}\n" EMX_STEP_1(8) EMX_STEP_1(9) EMX_STEP_1(10) EMX_STEP_1(11)                \
+    "subs r10, #1\n bne 10b\n"                                                                            \
+    "11: ands r8, r8, #3\n beq 13f\n"                                                                     \
+    "12: vldmia r4!, {s8}\n" EMX_STEP_1(8) "subs r8, #1\n bne 12b\n 13:\n"
+#define EMX_CONV_2                                                                                        \
+    "ldr r8, [r0, #32]\n add r6, r4, r7\n lsrs r10, r8, #1\n beq 11f\n"                                   \
+    "10: vldmia r4!, {s8-s9}\n vldmia r6!, {s10-s11}\n" EMX_STEP_2(8, 10) EMX_STEP_2(9, 11)               \
+    "subs r10, #1\n bne 10b\n"                                                                            \
+    "11: lsls r8, r8, #31\n beq 13f\n"                                                                    \
+    "vldr s8, [r4]\n vldr s10, [r6]\n" EMX_STEP_2(8, 10) "13:\n"
+#define EMX_DEPTHWISE_1                                                                                   \
+    "add r6, r4, r7\n" EMX_WEIGHTS "vldmia r4, {s8-s15}\n"                                                \
+    EMX_TIMES_HIGH(12, 13, 14, 15) EMX_ADD_FOUR(20, 21, 22, 23)                                           \
+    EMX_TIMES_LOW(8, 9, 10, 11) EMX_ADD_FOUR(16, 17, 18, 19)
+#define EMX_DEPTHWISE_2                                                                                   \
+    EMX_DEPTHWISE_1 "vldmia r6, {s8-s15}\n"                                                               \
+    EMX_TIMES_HIGH(12, 13, 14, 15) EMX_ADD_FOUR(28, 29, 30, 31)                                           \
+    EMX_TIMES_LOW(8, 9, 10, 11) EMX_ADD_FOUR(24, 25, 26, 27)
+
+#endif
+
+EMX_TILE_FUNCTION(emx_conv_one, 1, 0, EMX_CONV_1, 0)
+EMX_TILE_FUNCTION(emx_conv_pairs, 2, 1, EMX_CONV_2, 0)
+EMX_TILE_FUNCTION(emx_depthwise_one, 1, 0, EMX_DEPTHWISE_1, 32)
+EMX_TILE_FUNCTION(emx_depthwise_pairs, 2, 1, EMX_DEPTHWISE_2, 32)
+
+#else
+
+EMX_LOCAL void emx_plain_tiles(const emx_tile_job *job, int32_t pixels, int depthwise)
+{
+    for (int32_t block = 0; block < job->blocks; block++) {
+        const float *biases = job->packed + block * (job->block_step / 4);
+        for (int32_t pixel = 0; pixel < pixels; pixel++) {
+            float sums[8];
+            for (int lane = 0; lane < 8; lane++)
+                sums[lane] = biases[lane];
+            for (const emx_segment *segment = job->segments; segment < job->segments_end; segment++) {
+                const float *x = job->in + (pixel * job->in_step + segment->input) / 4;
+                const float *weights = biases + segment->weights / 4;
+                if (depthwise)
+                    for (int lane = 0; lane < 8; lane++)
+                        sums[lane] += x[8 * block + lane] * weights[lane];
+                else
+                    for (int32_t i = 0; i < job->length; i++)
+                        for (int lane = 0; lane < 8; lane++)
+                            sums[lane] += x[i] * weights[8 * i + lane];
+            }
+            float *out = job->out + pixel * (job->out_step / 4) + 8 * block;
+            for (int lane = 0; lane < 8; lane++) {
+                const float sum = (job->clamps & EMX_CLAMP_LOW) && sums[lane] < job->low ? job->low : sums[lane];
+                out[lane] = (job->clamps & EMX_CLAMP_HIGH) && sum > job->high ? job->high : sum;
+            }
+        }
+    }
+}
+
+EMX_INLINE void emx_conv_one(emx_tile_job *job) { emx_plain_tiles(job, job->tiles, 0); }
+EMX_INLINE void emx_conv_pairs(emx_tile_job *job) { emx_plain_tiles(job, 2 * job->tiles, 0); }
+EMX_INLINE void emx_depthwise_one(emx_tile_job *job) { emx_plain_tiles(job, job->tiles, 1); }
+EMX_INLINE void emx_depthwise_pairs(emx_tile_job *job) { emx_plain_tiles(job, 2 * job->tiles, 1); }
+
+#endif
+#endif

@@ -1,0 +1,25 @@
+/* TensorFlow Lite's int8 Add of equal shapes, for Helium. */
+#ifndef EMX_MVE_ADD_S8_H
+#define EMX_MVE_ADD_S8_H
+
+#include "emx_requantize.h"
+
+/* `coarse` is the input with the larger scale, whose factor is exactly one half. A divider is the multiplier
+ * 2^(31 - n) that stands for a rounding shift by n; for n = 0 it is 2^31 - 1. The assembly knows these offsets. */
+typedef struct {
+    int32_t fine_offset;      /*  0: minus its zero point, times 2^20 */
+    int32_t fine_multiplier;  /*  4 */
+    int32_t coarse_offset;    /*  8: minus its zero point, times 2^19 */
+    int32_t multiplier;       /* 12 */
+    int32_t fine_divider;     /* 16 */
+    int32_t fine_sign_shift;  /* 20: -31 to send ties away from zero, or 32 when nothing is rounded */
+    int32_t divider;          /* 24: for n > 0 */
+    emx_output_codes output;  /* 28 */
+    int32_t row_size;
+} emx_mve_add_s8_params;
+
+/* `out` may start at or before either input. */
+void emx_mve_add_s8(const emx_mve_add_s8_params *p, const int8_t *coarse, const int8_t *fine, int8_t *out,
+                    int32_t first_row, int32_t rows);
+
+#endif
