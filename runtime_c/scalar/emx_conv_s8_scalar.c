@@ -6,22 +6,15 @@
 
 /* Codes and weights both have 128 added, so that a product is an unsigned 16-bit number and two fit a word. What that
  * adds to a sum is 128 times the sum of the weights, which the bias takes off, and 128 times the sum of the patch.
- * All sums wrap. */
-
-typedef uint16_t EMX_MAY_ALIAS halfword;
-
-/* Which halfword of a word is its lower half, and holds the first pixel's element. */
-#if defined(__ARM_BIG_ENDIAN) || (defined(__BYTE_ORDER__) && __BYTE_ORDER__ == __ORDER_BIG_ENDIAN__)
-#define LOWER_HALF 1
-#else
-#define LOWER_HALF 0
-#endif
+ * All sums wrap. The elements that round a length up have zero weights, so they may hold any code. */
 
 /* The assembly reads these by position. */
 typedef struct {
-    const void *patch, *patch_end;
+    void *patch, *patch_end;
     emx_sums sums[2];
 } product_job;
+
+EMX_INLINE uint8_t unsigned_code(const int8_t *code) { return *(const uint8_t *)code ^ 0x80; }
 
 #if EMX_THUMB_ASSEMBLY
 
@@ -119,7 +112,62 @@ EMX_NAKED void single_product(EMX_IN_REGISTER product_job *job, EMX_IN_REGISTER 
             EMX_RESTORE_AND_RETURN);
 }
 
+#define JOIN(offset)                  \
+    "ldrb r1, [r3, " offset "]\n"     \
+    "ldrb " offset ", [r2, " offset "]\n" \
+    "lsls r1, r1, #16\n"              \
+    "adds " offset ", " offset ", r1\n"
+
+/* r0 the patches, r12 their end, r8 the offsets, r9 the sign bits, r10 and r11 the whole and upper sums. */
+EMX_NAKED void gather_by_offsets(EMX_IN_REGISTER product_job *job, EMX_IN_REGISTER const int32_t *offsets,
+                                 EMX_IN_REGISTER const int8_t *first, EMX_IN_REGISTER const int8_t *second)
+{
+    __asm__(EMX_SAVE_REGISTERS
+            "mov lr, r0\n"
+            "ldm r0, {r0, r4}\n"
+            "mov r12, r4\n"
+            "movs r4, #128\n lsls r5, r4, #16\n adds r4, r4, r5\n mov r9, r4\n"
+            "movs r4, #0\n mov r10, r4\n mov r11, r4\n"
+            "mov r8, r1\n"
+            "1: mov r1, r8\n"
+            "ldm r1!, {r4-r7}\n"
+            "mov r8, r1\n"
+            JOIN("r4") JOIN("r5") JOIN("r6") JOIN("r7")
+            "mov r1, r9\n"
+            "eors r4, r1\n eors r5, r1\n eors r6, r1\n eors r7, r1\n"
+            "stm r0!, {r4-r7}\n"
+            "adds r4, r4, r5\n adds r4, r4, r6\n adds r4, r4, r7\n"
+            "add r10, r4\n"
+            "lsrs r4, r4, #16\n"
+            "add r11, r4\n"
+            "cmp r0, r12\n"
+            "bne 1b\n"
+            "mov r0, lr\n"
+            "mov r4, r11\n"
+            "lsls r5, r4, #7\n"
+            "rsbs r5, r5, #0\n"
+            LOWER_SUM("r10", "r4")
+            "lsls r4, r4, #7\n"
+            "rsbs r4, r4, #0\n"
+            "str r4, [r0, #8]\n"
+            "adds r0, #148\n"
+            "str r5, [r0, #8]\n"
+            EMX_RESTORE_AND_RETURN);
+}
+
 #else
+
+EMX_LOCAL void gather_by_offsets(product_job *job, const int32_t *offsets, const int8_t *first, const int8_t *second)
+{
+    uint32_t lower = 0, upper = 0;
+    for (emx_word *two = job->patch; two != job->patch_end; two++, offsets++) {
+        *two = unsigned_code(first + *offsets) | (uint32_t)unsigned_code(second + *offsets) << 16;
+        lower += *two & 0xFFFF;
+        upper += *two >> 16;
+    }
+    job->sums[0].offset = 0 - (lower << 7);
+    job->sums[1].offset = 0 - (upper << 7);
+}
 
 EMX_LOCAL void pair_product(product_job *job, const uint32_t *weights, int32_t blocks)
 {
@@ -160,11 +208,9 @@ EMX_LOCAL void single_product(product_job *job, const uint32_t *weights, int32_t
 
 #endif
 
-EMX_INLINE uint8_t unsigned_code(const int8_t *code) { return *(const uint8_t *)code ^ 0x80; }
-
 EMX_OUTLINE void *copy_paired(void *to, const int8_t *from, int32_t count)
 {
-    halfword *elements = to;
+    emx_halfword *elements = to;
     for (const int8_t *const stop = from + (count & ~7); from != stop; from += 8, elements += 16) {
         elements[0] = unsigned_code(from);
         elements[2] = unsigned_code(from + 1);
@@ -182,9 +228,9 @@ EMX_OUTLINE void *copy_paired(void *to, const int8_t *from, int32_t count)
 
 static inline void *fill_paired(void *to, int32_t value, int32_t count)
 {
-    halfword *elements = to;
+    emx_halfword *elements = to;
     for (; count > 0; count--, elements += 2)
-        *elements = (uint16_t)(value + 128);
+        *elements = (int16_t)(value + 128);
     return elements;
 }
 
@@ -202,21 +248,19 @@ static inline void *fill_alone(void *to, int32_t value, int32_t count)
     return (uint8_t *)to + count;
 }
 
-EMX_OUTLINE void gather_paired(const emx_patch_conv_params *p, emx_patch_cursor *at, halfword *to)
+EMX_OUTLINE void gather_paired(const emx_patch_conv_params *p, const emx_patch_cursor *at, int32_t top, int32_t left,
+                               emx_halfword *to)
 {
-    emx_next_patch(p, at, to, copy_paired, fill_paired);
+    emx_gather_patch(p, at, top, left, to, copy_paired, fill_paired);
 }
 
-EMX_OUTLINE void gather_alone(const emx_patch_conv_params *p, emx_patch_cursor *at, uint8_t *to)
+/* Zeroes what rounds the length up, and sums each patch. */
+EMX_OUTLINE void finish_pair(product_job *job, emx_word *two, int32_t length)
 {
-    emx_next_patch(p, at, to, copy_alone, fill_alone);
-}
-
-/* Words of two elements, four at a time. */
-EMX_OUTLINE void sum_pair(product_job *job)
-{
-    const emx_word *two = job->patch, *const end = job->patch_end;
+    const emx_word *const end = job->patch_end;
     uint32_t whole = 0, upper = 0;
+    for (; length & 3; length++)
+        two[length] = 0;
     do {
         const uint32_t four = two[0] + two[1] + two[2] + two[3];
         whole += four;
@@ -229,32 +273,24 @@ EMX_OUTLINE void sum_pair(product_job *job)
 
 EMX_INLINE void prepare_pair(const emx_patch_conv_params *p, emx_patch_cursor *at, product_job *job, void *scratch)
 {
-    halfword *const first = (halfword *)scratch + LOWER_HALF, *const second = (halfword *)scratch + 1 - LOWER_HALF;
-    emx_word *end = (emx_word *)scratch + p->length;
-    if (p->is_pointwise) {
-        copy_paired(first, at->in, p->length);
-        copy_paired(second, at->in + p->length, p->length);
-        at->in += 2 * p->length;
+    const emx_corner a = emx_next_corner(p, at), b = emx_next_corner(p, at);
+    job->patch_end = (emx_word *)scratch + ((p->length + 3) & ~3);
+    if (p->offsets && emx_is_inside(at, a.top, a.left) && emx_is_inside(at, b.top, b.left)) {
+        const int8_t *first = emx_input_pixel(p, at, a.top, a.left), *second = emx_input_pixel(p, at, b.top, b.left);
+        gather_by_offsets(job, p->offsets, first, second);
     } else {
-        gather_paired(p, at, first);
-        gather_paired(p, at, second);
+        gather_paired(p, at, a.top, a.left, (emx_halfword *)scratch + EMX_LOWER_HALF);
+        gather_paired(p, at, b.top, b.left, (emx_halfword *)scratch + 1 - EMX_LOWER_HALF);
+        finish_pair(job, scratch, p->length);
     }
-    for (int32_t length = p->length; length & 3; length++)
-        *end++ = 0;
-    job->patch_end = end;
-    sum_pair(job);
 }
 
 EMX_OUTLINE void prepare_single(const emx_patch_conv_params *p, emx_patch_cursor *at, product_job *job, uint8_t *patch)
 {
+    const emx_corner corner = emx_next_corner(p, at);
     int32_t length = p->length;
     uint32_t sum = 0;
-    if (p->is_pointwise) {
-        copy_alone(patch, at->in, length);
-        at->in += length;
-    } else {
-        gather_alone(p, at, patch);
-    }
+    emx_gather_patch(p, at, corner.top, corner.left, patch, copy_alone, fill_alone);
     for (; length & 3; length++)
         patch[length] = 0;
     job->patch_end = patch + length;
@@ -274,7 +310,8 @@ EMX_KERNEL void emx_conv_s8_scalar(const emx_patch_conv_params *p, const int8_t 
     emx_prepare_sums(&job.sums[1], &p->output);
 
     for (int32_t group = 0; group < p->groups; group++, packed += p->group_words) {
-        emx_patch_cursor at = emx_first_patch(p, in + group * p->depth, first_row);
+        emx_patch_cursor at;
+        emx_start_patches(p, &at, in + group * p->depth, first_row);
         for (int32_t pixel = 0, count; pixel < pixels; pixel += count) {
             int8_t *const codes = out + group * filters + pixel * p->out_stride;
             count = emx_min(p->pixels_at_once, pixels - pixel);

@@ -68,7 +68,7 @@ def test_a_linear_form_gives_the_defined_code_for_every_pair():
 
 
 def test_add_declines_ties_that_round_both_ways():
-    assert "ties" in check(add("add", (0.5, 0.5, 1.0), (0, 0), SIGNED, (1, 8))).reason
+    assert "ties" in check(add("add", np.float32([0.01, 0.02, 0.1]).tolist(), (3, -7), SIGNED, (1, 8))).reason
 
 
 def test_add_declines_products_and_broadcasts():

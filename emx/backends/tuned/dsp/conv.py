@@ -16,6 +16,7 @@ from emx.ir.types import Array
 from emx.target import Target
 
 OUTPUT_CYCLES = 12
+MAX_BYTEWISE_RUN = 48  # longer runs of neighbouring elements are faster copied as words and widened afterwards
 NARROW_SUM_LIMIT = 2**23
 
 
@@ -40,6 +41,7 @@ def check_conv(node: Node, target: Target) -> KernelCall | Declined:
         "emx_conv_wide_s8_dsp" if is_wide else "emx_conv_relu_s8_dsp" if is_rectified else "emx_conv_s8_dsp",
         node,
         pack_conv(conv, is_wide=is_wide),
+        _gather_offsets(node, conv),
         scratch_bytes=patch_bytes + (round_up(length + 3, 4) if is_staged else 0),
         pair_cycles=(1.17 if is_wide else 0.98) * filters * length + overhead,
         single_cycles=(1.5 if is_wide else 1.25) * filters * length + 1.3 * overhead,
@@ -76,6 +78,16 @@ def pack_depthwise(conv: QuantizedConv) -> Array:
     halfwords = np.hstack([weights[:, [0, 2, 1, 3], 0], pairs.reshape(len(members), 4 * (weights.shape[2] - 1))])
     bias = bias_with_zero_point(conv)[members]
     return np.hstack([to_words(bias), to_words(halfwords, 16), _factor_words(conv, members)])
+
+
+def _gather_offsets(node: Node, conv: QuantizedConv) -> Array | None:
+    """One for every four elements where those are always neighbours; else one for each."""
+    if conv.is_pointwise or not layout.gathers_by_offsets(node, conv):
+        return None
+    offsets = layout.element_offsets(node, conv)
+    if (np.diff(offsets.reshape(-1, 4)) == 1).all():
+        return offsets[::4]
+    return offsets if conv.columns.kernel * conv.weights.shape[3] <= MAX_BYTEWISE_RUN else None
 
 
 def _factor_words(conv: QuantizedConv, members: Array) -> Array:

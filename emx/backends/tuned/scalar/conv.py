@@ -23,11 +23,12 @@ def check_conv(node: Node, target: Target) -> KernelCall | Declined:
     if layout.fits_tap_list(node):
         cycles = filters * (7 * length + OUTPUT_CYCLES)
         return layout.tap_list_call("emx_depthwise_s8_scalar", node, pack_depthwise(conv), pixel_cycles=cycles)
-    overhead = filters * OUTPUT_CYCLES + conv.groups * (9 * length + 200)
+    overhead = filters * OUTPUT_CYCLES + conv.groups * (7 * length + 150)
     return layout.patch_call(
         "emx_conv_s8_scalar",
         node,
         pack_conv(conv),
+        layout.element_offsets(node, conv) if layout.gathers_by_offsets(node, conv) else None,
         scratch_bytes=round_up(length, 4) * (4 if layout.pixels_at_once(node, conv) == 2 else 1),
         pair_cycles=3.2 * filters * length + overhead,
         single_cycles=3.8 * filters * length + overhead,
@@ -38,8 +39,8 @@ def pack_conv(conv: QuantizedConv) -> Array:
     """For each group: its channels' words, then `[blocks][elements]` words of four filters' weights plus 128."""
     weights = conv.weights.reshape(conv.groups, -1, layout.patch_length(conv)).astype(np.int64)
     bias = bias_with_zero_point(conv) - 128 * weights.sum(axis=2).ravel()
-    padded = pad_axis(weights + 128, 1, round_up(weights.shape[1], BLOCK))
-    padded = pad_axis(padded, 2, round_up(weights.shape[2], 4))
+    padded = pad_axis(weights, 1, round_up(weights.shape[1], BLOCK))
+    padded = pad_axis(padded, 2, round_up(weights.shape[2], 4)) + 128
     blocks = to_words(padded.reshape(conv.groups, -1, BLOCK, padded.shape[2]).swapaxes(2, 3), 8)
     return np.hstack([_channel_words(conv, bias).reshape(conv.groups, -1), blocks.reshape(conv.groups, -1)])
 

@@ -7,6 +7,7 @@ from emx.backends.windowed import axis_fields, conv_macs, is_depthwise, read_win
 from emx.ir.graph import Node
 from emx.ir.quantized import QuantizedConv
 from emx.ir.types import INT8, Array
+from emx.ir.window import Axis
 from emx.memory.problem import Cost
 
 BLOCK = 4
@@ -44,6 +45,24 @@ def pixels_at_once(node: Node, conv: QuantizedConv) -> int:
     return 2 if has_pairs and 4 * round_up(patch_length(conv), 4) <= MAX_PAIR_SCRATCH_BYTES else 1
 
 
+def gathers_by_offsets(node: Node, conv: QuantizedConv) -> bool:
+    """Whether pairs of windows that touch no padding occur."""
+    inside = len(_outputs_inside(conv.rows)) * len(_outputs_inside(conv.columns))
+    return pixels_at_once(node, conv) == 2 and inside > 1
+
+
+def element_offsets(node: Node, conv: QuantizedConv) -> Array:
+    """The distance of each element of a patch from the window's corner; the last repeats up to a multiple of 4."""
+    y, x, channel = np.indices(conv.weights.shape[1:]).reshape(3, -1)
+    pixel = y * conv.rows.dilation * conv.columns.size + x * conv.columns.dilation
+    return np.pad(pixel * node.input.shape[3] + channel, (0, -len(channel) % 4), "edge").astype(np.int32)
+
+
+def _outputs_inside(axis: Axis) -> Array:
+    positions = axis.positions()
+    return np.flatnonzero((positions[:, 0] >= 0) & (positions[:, -1] < axis.size))
+
+
 def fits_tap_list(node: Node) -> bool:
     return is_depthwise(node) and node.output.shape[3] == node.input.shape[3] >= BLOCK
 
@@ -55,7 +74,14 @@ def listed_weights(conv: QuantizedConv) -> Array:
 
 
 def patch_call(
-    function: str, node: Node, packed: Array, *, scratch_bytes: int, pair_cycles: float, single_cycles: float
+    function: str,
+    node: Node,
+    packed: Array,
+    offsets: Array | None,
+    *,
+    scratch_bytes: int,
+    pair_cycles: float,
+    single_cycles: float,
 ) -> KernelCall:
     """`packed` is `[groups][words]`. The cycles are those of one pixel, in a pair and alone."""
     conv = node.op
@@ -70,6 +96,8 @@ def patch_call(
         "pixels_at_once": at_once,
         "is_pointwise": int(conv.is_pointwise),
         "input_zero_point": conv.input_zero_point,
+        "offsets": None if offsets is None else Flash("offsets", offsets),
+        "offset_elements": 0 if offsets is None else round_up(patch_length(conv), 4) // len(offsets),
     }
     odd_pixel = (single_cycles - pair_cycles) * (at_once == 2 and width % 2)
     cost = Cost(width * (pair_cycles if at_once == 2 else single_cycles), 150 + odd_pixel)
@@ -79,8 +107,7 @@ def patch_call(
 def tap_list_call(function: str, node: Node, packed: Array, *, pixel_cycles: float) -> KernelCall:
     conv = node.op
     assert isinstance(conv, QuantizedConv)
-    positions = conv.columns.positions()
-    inside = np.flatnonzero((positions[:, 0] >= 0) & (positions[:, -1] < conv.columns.size))
+    inside = _outputs_inside(conv.columns)
     is_padded = conv.rows.touches_padding or conv.columns.touches_padding
     padding = np.full(len(conv.weights), conv.input_zero_point, np.int8)
     fields: dict[str, Field] = {
