@@ -3,18 +3,25 @@
 from __future__ import annotations
 
 from collections import ChainMap
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
-from onnx import GraphProto, NodeProto, SparseTensorProto, TensorProto
+from onnx import GraphProto, NodeProto, SparseTensorProto, TensorProto, numpy_helper
 
 from emx.builder import Builder, axis_index
+from emx.errors import NodeProblem
 from emx.frontend.element_types import COMPUTED_IN_FLOAT32, ir_type, read_constant, read_sparse_constant, type_name
+from emx.frontend.padded import Value
 from emx.ir.graph import Tensor
 from emx.ir.types import INT64, Array, DType, InvalidOperationError, Shape, require
 
-Scope = ChainMap[str, Tensor]
+Scope = ChainMap[str, Value]
+
+
+class AlreadyReportedError(Exception):
+    """A node cannot be lowered because of a problem that is already on the list."""
 
 
 class Context(Builder):
@@ -26,7 +33,9 @@ class Context(Builder):
         # Lowers a graph attribute, given its inputs, into the nodes being built. It sees the node's scope.
         self.lower_subgraph = lower_subgraph
         self.declared_types: dict[Tensor, int] = {}  # ONNX's own, for constants and inputs
+        self.double_values: dict[Any, Array] = {}  # of the float64 constants, by their tensors
         self.has_narrowed_floats = False
+        self.problems: list[NodeProblem] = []
         self._shared: dict[Any, Tensor] = {}
 
     def wants(self, output: int) -> bool:
@@ -42,6 +51,8 @@ class Context(Builder):
         tensor = self.constant(read_constant(proto))
         if proto.data_type in COMPUTED_IN_FLOAT32:
             self.element_type(proto.data_type)
+        if proto.data_type == TensorProto.DOUBLE:
+            self.double_values[tensor] = numpy_helper.to_array(proto)
         self.declared_types[tensor] = proto.data_type
         return tensor
 
@@ -74,7 +85,16 @@ class Context(Builder):
 
     def once(self, key: Any, build: Callable[[], Tensor]) -> Tensor:
         """Exporters repeat nodes for each consumer; equal keys give one tensor. A loop's body has its own."""
-        scoped = (id(self.nodes), key)
-        if scoped not in self._shared:
-            self._shared[scoped] = build()
-        return self._shared[scoped]
+        if key not in self._shared:
+            self._shared[key] = build()
+        return self._shared[key]
+
+    @contextmanager
+    def new_graph(self) -> Iterator[None]:
+        """Inputs and nodes go to a graph of their own, until `finish`."""
+        saved = self.inputs, self.nodes, self._shared
+        self.inputs, self.nodes, self._shared = [], [], {}
+        try:
+            yield
+        finally:
+            self.inputs, self.nodes, self._shared = saved

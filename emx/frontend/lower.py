@@ -1,32 +1,28 @@
 """Walks an ONNX graph, lowers each node, and gathers every node that cannot be lowered."""
 
-import inspect
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from functools import cache, cached_property
-from typing import Any
+from functools import cached_property
 
 import onnx
-from onnx import AttributeProto, FunctionProto, GraphProto, ModelProto, NodeProto, OperatorSetIdProto, helper
+from onnx import FunctionProto, GraphProto, ModelProto, NodeProto, OperatorSetIdProto
 
 import emx.frontend.ops  # noqa: F401
 from emx.errors import InputError, NodeProblem, UnsupportedModelError
-from emx.frontend.context import Context
+from emx.frontend.calls import call_lowering, check_attributes, malformed
+from emx.frontend.context import AlreadyReportedError, Context
+from emx.frontend.double_constants import refined
 from emx.frontend.element_types import ir_type
 from emx.frontend.functions import bound_nodes, find_schema, has_body, schema_function
 from emx.frontend.inputs import input_shapes, true_inputs
 from emx.frontend.order import names_read, needed_nodes
-from emx.frontend.registry import Lowering, find_lowering, plain_domain, refusal
+from emx.frontend.padded import Padded, Value
+from emx.frontend.registry import find_lowering, plain_domain, refusal
 from emx.ir.graph import Graph, Origin, Port, Tensor
 from emx.ir.types import InvalidOperationError, require
 from emx.limits import MAX_NESTING, MAX_NODES
 
 OLDEST_OPSET = 7
-_signature = cache(inspect.signature)
-
-
-class _AlreadyReportedError(Exception):
-    """A node cannot be lowered because of a problem that is already on the list."""
 
 
 def lower_onnx(model: ModelProto, dims: Mapping[str, int], *, channels_last_inputs: bool = False) -> Graph:
@@ -37,20 +33,13 @@ def _versions(imports: Sequence[OperatorSetIdProto]) -> dict[str, int]:
     return {plain_domain(entry.domain): entry.version for entry in imports}
 
 
-def _attribute_value(attribute: AttributeProto) -> Any:
-    value = helper.get_attribute_value(attribute)
-    if attribute.type == AttributeProto.STRINGS:
-        return [item.decode(errors="replace") for item in value]
-    return value.decode(errors="replace") if isinstance(value, bytes) else value
-
-
 class _Walker:
     def __init__(self, model: ModelProto) -> None:
         self.model = model
         self.context = Context(self._lower_subgraph)
         self.opsets = _versions(model.opset_import)
         self.functions = {(f.domain, f.name, f.overload): f for f in model.functions}
-        self.problems: list[NodeProblem] = []
+        self.problems = self.context.problems
         self.failed: set[str] = set()  # tensors that a refused node would have written
         self.depth = 0
         self.node_count = 0
@@ -73,17 +62,19 @@ class _Walker:
                     tensor = b.input(value.name, shape, dtype)
                 b.scope[value.name] = tensor
                 b.declared_types[tensor] = value.type.tensor_type.elem_type
-        with suppress(_AlreadyReportedError):
+        with suppress(AlreadyReportedError):
             outputs = self._lower_graph(graph)
         if self.problems:
             raise UnsupportedModelError(list(dict.fromkeys(self.problems)))
-        return b.finish([Port(value.name, tensor) for value, tensor in zip(graph.output, outputs, strict=True)])
+        named = zip((value.name for value in graph.output), outputs, strict=True)
+        with b.attributed_to():
+            return b.finish([y.as_port(b, name) if isinstance(y, Padded) else Port(name, y) for name, y in named])
 
     @contextmanager
     def _reporting(self, name: str, operator: str, outputs: Sequence[str]) -> Iterator[None]:
         try:
             yield
-        except (InvalidOperationError, _AlreadyReportedError) as error:
+        except (InvalidOperationError, AlreadyReportedError) as error:
             if isinstance(error, InvalidOperationError):
                 self.problems.append(NodeProblem(name, operator, str(error)))
             self.failed.update(outputs)
@@ -108,7 +99,7 @@ class _Walker:
         return stand_ins
 
     @contextmanager
-    def _nested(self, names: dict[str, Tensor], *, sees_outer: bool) -> Iterator[None]:
+    def _nested(self, names: dict[str, Value], *, sees_outer: bool) -> Iterator[None]:
         b = self.context
         if self.depth >= MAX_NESTING:
             raise InputError(f"subgraphs and functions nest deeper than the limit of {MAX_NESTING}")
@@ -125,15 +116,21 @@ class _Walker:
         names = [value.name for value in true_inputs(graph)]
         require(len(names) == len(inputs), f"its subgraph takes {len(names)} inputs, not {len(inputs)}")
         with self._nested(dict(zip(names, inputs, strict=True)), sees_outer=True):
-            return self._lower_graph(graph)
+            results = self._lower_graph(graph)
+        tensors = [y for y in results if isinstance(y, Tensor)]
+        require(len(tensors) == len(results), "the size of an output of its subgraph depends on the data")
+        return tensors
 
-    def _lower_graph(self, graph: GraphProto) -> list[Tensor]:
+    def _lower_graph(self, graph: GraphProto) -> list[Value]:
+        for sparse in graph.sparse_initializer:
+            with self._reporting(sparse.values.name, "initializer", [sparse.values.name]):
+                self.context.scope[sparse.values.name] = self.context.load_sparse_constant(sparse)
         for proto in graph.initializer:
             with self._reporting(proto.name, "initializer", [proto.name]):
                 self.context.scope[proto.name] = self.context.load_constant(proto)
         return self._lower_nodes(graph.node, [value.name for value in graph.output])
 
-    def _lower_nodes(self, nodes: Sequence[NodeProto], outputs: Sequence[str]) -> list[Tensor]:
+    def _lower_nodes(self, nodes: Sequence[NodeProto], outputs: Sequence[str]) -> list[Value]:
         b = self.context
         for node in needed_nodes(nodes, outputs):
             self.node_count += 1
@@ -142,14 +139,17 @@ class _Walker:
             if not self.keeps_origin:
                 b.origins = (Origin(node.name or next(filter(None, node.output)), node.op_type),)
             with self._reporting(*b.origins[0], node.output):
-                self._lower_node(node)
+                try:
+                    self._lower_node(node)
+                except (ArithmeticError, LookupError, TypeError, ValueError) as error:
+                    raise malformed(error) from error
         return [self._find(name) for name in outputs]
 
-    def _find(self, name: str) -> Tensor:
+    def _find(self, name: str) -> Value:
         if name in self.context.scope:
             return self.context.scope[name]
         if name in self.failed:
-            raise _AlreadyReportedError
+            raise AlreadyReportedError
         raise InputError(f"nothing in the model gives the tensor {name!r}; it is damaged, so export it again")
 
     def _lower_node(self, node: NodeProto) -> None:
@@ -157,22 +157,25 @@ class _Walker:
         opset = self.opsets.get(domain, 1)
         function = self.functions.get((node.domain, node.op_type, node.overload))
         lowering = None if function else find_lowering(domain, node.op_type, opset)
-        schema = None if function or lowering else find_schema(node, opset)
+        schema = None if function else find_schema(node, opset)
         if not function and not lowering:
             require(not refusal(node.op_type), refusal(node.op_type) or "")
             place = f"opset {opset}" + (f" of domain {domain!r}" if domain else "")
             require(has_body(schema), f"{'unsupported' if schema else 'unknown'} operator in {place}")
         require(domain or opset >= OLDEST_OPSET, f"opset {opset} is too old; export with {OLDEST_OPSET} or later")
+        if schema:
+            check_attributes(node, schema)
         for name in names_read(node):
             self._find(name)
         inputs = [b.scope[name] if name else None for name in node.input]
         b.node, b.opset = node, opset
         if lowering:
-            results = self._call(lowering, node, inputs)
+            results = [refined(b, inputs, y) for y in call_lowering(b, lowering, inputs)]
         elif function:
             results = self._inline(function, node, inputs, standard=False)
         elif schema:
-            results = self._inline(schema_function(schema, node, inputs), node, inputs, standard=True)
+            tensors = [x.tensor if isinstance(x, Padded) else x for x in inputs]
+            results = self._inline(schema_function(schema, node, tensors), node, inputs, standard=True)
         for position, name in enumerate(node.output):
             if name:
                 result = results[position] if position < len(results) else None
@@ -180,20 +183,9 @@ class _Walker:
                     raise InvalidOperationError(f"output {position} ({name!r}) is not supported")
                 b.scope[name] = result
 
-    def _call(self, lowering: Lowering, node: NodeProto, inputs: list[Tensor | None]) -> Sequence[Tensor | None]:
-        while inputs and inputs[-1] is None:
-            inputs.pop()
-        attributes = {attribute.name: _attribute_value(attribute) for attribute in node.attribute}
-        try:
-            _signature(lowering).bind(self.context, *inputs, **attributes)
-        except TypeError as error:
-            raise InvalidOperationError(f"its inputs or attributes do not fit the operator: {error}") from None
-        results = lowering(self.context, *inputs, **attributes)
-        return list(results) if isinstance(results, list | tuple) else [results]
-
     def _inline(
-        self, function: FunctionProto, node: NodeProto, inputs: list[Tensor | None], *, standard: bool
-    ) -> Sequence[Tensor | None]:
+        self, function: FunctionProto, node: NodeProto, inputs: list[Value | None], *, standard: bool
+    ) -> Sequence[Value | None]:
         require(function.output, "ONNX defines no body for it with these inputs and attributes")
         names = {name: tensor for name, tensor in zip(function.input, inputs, strict=False) if tensor}
         wanted = [formal for formal, actual in zip(function.output, node.output, strict=False) if actual]

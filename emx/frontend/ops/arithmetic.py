@@ -8,31 +8,31 @@ from emx.frontend.registry import onnx_op
 from emx.ir.graph import Tensor
 from emx.ir.types import BOOL, FLOAT32, INT64, require
 
-_UNARY = (
-    "Abs", "Acos", "Acosh", "Asin", "Asinh", "Atan", "Atanh", "Ceil", "Cos", "Cosh", "Erf", "Exp", "Floor", "Log",
-    "Neg", "Round", "Sigmoid", "Sign", "Sin", "Sinh", "Sqrt", "Tan", "Tanh",
+UNARY = (
+    "Abs", "Acos", "Acosh", "Asin", "Asinh", "Atan", "Atanh", "Ceil", "Cos", "Cosh", "Erf", "Exp", "Expm1", "Floor",
+    "Log", "Log1p", "Neg", "Round", "Sigmoid", "Sign", "Sin", "Sinh", "Sqrt", "Tan", "Tanh",
 )  # fmt: skip
-_BINARY = {
+BINARY = {
     "Add": "add", "Sub": "sub", "Mul": "mul", "Div": "div", "And": "and", "Or": "or", "Xor": "xor",
     "BitwiseAnd": "and", "BitwiseOr": "or", "BitwiseXor": "xor", "Equal": "equal", "Less": "less",
     "LessOrEqual": "less_equal",
 }  # fmt: skip
-_VARIADIC = {"Max": "max", "Min": "min", "Sum": "add"}
+VARIADIC = {"Max": "max", "Min": "min", "Sum": "add"}
 
 
-@onnx_op(*_UNARY)
+@onnx_op(*UNARY)
 def unary(b: Context, x: Tensor) -> Tensor:
     return b.apply(b.node.op_type.lower(), x)
 
 
-@onnx_op(*_BINARY)
+@onnx_op(*BINARY)
 def binary(b: Context, x: Tensor, y: Tensor) -> Tensor:
-    return b.apply(_BINARY[b.node.op_type], x, y)
+    return b.apply(BINARY[b.node.op_type], x, y)
 
 
-@onnx_op(*_VARIADIC)
+@onnx_op(*VARIADIC)
 def variadic(b: Context, first: Tensor, *others: Tensor) -> Tensor:
-    return reduce(partial(b.apply, _VARIADIC[b.node.op_type]), others, first)
+    return reduce(partial(b.apply, VARIADIC[b.node.op_type]), others, first)
 
 
 @onnx_op("Mean")
@@ -119,8 +119,8 @@ def cast_like(b: Context, x: Tensor, like: Tensor, *, saturate: int = 1, round_m
 
 @onnx_op("BitCast")
 def bit_cast(b: Context, x: Tensor, *, to: int) -> Tensor:
-    require(not b.has_narrowed_floats, "the bits of float16 and float64 tensors are not kept")
     dtype = b.element_type(to)
-    require(not b.has_narrowed_floats, "the bits of float16 and float64 tensors are not kept")
+    is_exact = FLOAT32 not in (x.dtype, dtype) or not b.has_narrowed_floats
+    require(is_exact, "the bits of float16 and float64 tensors are not kept")
     require(dtype.itemsize == x.dtype.itemsize, f"{x.dtype} and {dtype} differ in size")
     return b.cast(x, dtype) if dtype in (x.dtype, BOOL) else b.term("bitcast", dtype, x)

@@ -81,9 +81,11 @@ def group_normalization(
 
 
 @onnx_op("MeanVarianceNormalization")
-def mean_variance_normalization(b: Context, x: Tensor, *, axes: Sequence[int] = (0, 2, 3)) -> Tensor:
+def mean_variance_normalization(
+    b: Context, x: Tensor, *, axes: Sequence[int] = (0, 2, 3), epsilon: float = 1e-9
+) -> Tensor:
     centred = b.sub(x, b.reduce("mean", x, axes))
-    return b.div(centred, b.add(b.apply("sqrt", b.reduce("mean", b.mul(centred, centred), axes)), 1e-9))
+    return b.div(centred, b.add(b.apply("sqrt", b.reduce("mean", b.mul(centred, centred), axes)), epsilon))
 
 
 @onnx_op("LpNormalization")

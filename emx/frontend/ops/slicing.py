@@ -52,7 +52,9 @@ def slice_by_inputs(
     return slice_by_attributes(b, x, starts=first, ends=last, axes=over, steps=strides)
 
 
-def _pad_or_crop(b: Context, x: Tensor, margins: dict[int, tuple[int, int]], mode: str, value: Tensor | float) -> Tensor:
+def _pad_or_crop(
+    b: Context, x: Tensor, margins: dict[int, tuple[int, int]], mode: str, value: Tensor | float
+) -> Tensor:
     require(mode in ("constant", "reflect", "edge", "wrap"), f"mode is {mode!r}, which ONNX does not define")
     before, after = [0] * x.rank, [0] * x.rank
     for axis, (start, end) in margins.items():
@@ -76,7 +78,9 @@ def _margins(x: Tensor, pads: Sequence[int], axes: Sequence[int]) -> dict[int, t
 
 
 @onnx_op("Pad")
-def pad_by_attributes(b: Context, x: Tensor, *, pads: Sequence[int], mode: str = "constant", value: float = 0) -> Tensor:
+def pad_by_attributes(
+    b: Context, x: Tensor, *, pads: Sequence[int], mode: str = "constant", value: float = 0
+) -> Tensor:
     return _pad_or_crop(b, x, _margins(x, pads, ()), mode, value)
 
 

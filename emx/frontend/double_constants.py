@@ -1,0 +1,41 @@
+"""Arithmetic on small float64 constants stays in float64, as it may decide a shape: 0.29 * 100 is below 29."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from onnx import TensorProto
+
+from emx.frontend.context import Context
+from emx.frontend.padded import Value
+from emx.ir.graph import Tensor
+from emx.ir.types import FLOAT32, Array
+
+_OPERATORS = frozenset({
+    "Abs", "Add", "Cast", "Ceil", "Concat", "Div", "Equal", "Floor", "Gather", "Greater", "Identity", "Less", "Max",
+    "Min", "Mul", "Neg", "Pow", "Reciprocal", "ReduceProd", "Reshape", "Round", "Slice", "Sqrt", "Squeeze", "Sub",
+    "Unsqueeze", "Where",
+})  # fmt: skip
+MAX_ELEMENTS = 64
+
+
+def refined(b: Context, inputs: Sequence[Value | None], result: Value | None) -> Value | None:
+    """The node's result, computed again in float64 if it is a small constant that involves that type."""
+    node = b.node
+    to_double = node.op_type == "Cast" and any(a.name == "to" and a.i == TensorProto.DOUBLE for a in node.attribute)
+    if node.op_type not in _OPERATORS or not (to_double or any(x in b.double_values for x in inputs)):
+        return result
+    known: dict[str, Array] = {}
+    for name, x in [*zip(node.input, inputs, strict=True), ("", result)]:
+        if x and (not isinstance(x, Tensor) or x.data is None or x.size > MAX_ELEMENTS):
+            return result
+        if name and isinstance(x, Tensor) and x.data is not None:
+            known[name] = b.double_values.get(x, x.data.astype(np.float64) if x.dtype == FLOAT32 else x.data)
+    assert isinstance(result, Tensor)
+    from onnx.reference import ReferenceEvaluator
+
+    with np.errstate(all="ignore"):
+        value = np.asarray(ReferenceEvaluator(node, opsets={"": b.opset}).run(None, known)[0])  # type: ignore[index]
+    tensor = b.constant(value.reshape(result.shape), result.dtype)
+    if value.dtype == np.float64:
+        b.double_values[tensor] = value.reshape(result.shape)
+    return tensor

@@ -1,0 +1,80 @@
+"""Primitives that no short composition computes in reasonable time and memory."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from emx.ir.graph import Op, Tensor, TensorType
+from emx.ir.types import BOOL, FLOAT32, Array, require
+
+TESTS_EQUALITY = 1  # a tree node's test is `x == threshold`; otherwise `x <= threshold`
+NAN_PASSES = 2
+
+
+@dataclass(frozen=True, eq=False)
+class Cumulative(Op):
+    """Running sums or products along the middle axis of `[A, N, B]`."""
+
+    kind: Literal["sum", "prod"]
+    exclusive: bool = False
+    reverse: bool = False
+
+    def infer(self, *inputs: Tensor) -> list[TensorType]:
+        require(inputs[0].dtype != BOOL, "needs numbers, not bool")
+        return [inputs[0].type]
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Fourier(Op):
+    """The first `bins` of the transforms of `length` points, of `frames` frames that start `hop` apart.
+
+    Inputs: a real or complex signal `[B, L, 1 or 2]`, taken as zero past its end, and maybe a window `[length]`.
+    Output: `[B, frames, bins, 2]`. The inverse is divided by `length`.
+    """
+
+    length: int
+    bins: int
+    frames: int = 1
+    hop: int = 0
+    inverse: bool = False
+
+    def infer(self, *inputs: Tensor) -> list[TensorType]:
+        signal, *window = inputs
+        require(signal.dtype == FLOAT32 and signal.shape[2:] in ((1,), (2,)), f"{signal} is no real or complex signal")
+        require(all(w.type == ((self.length,), FLOAT32) for w in window), f"the window needs {self.length} floats")
+        return [TensorType((signal.shape[0], self.frames, self.bins, 2), FLOAT32)]
+
+
+@dataclass(frozen=True, eq=False)
+class Determinant(Op):
+    """`[B, N, N]` to `[B]`."""
+
+    def infer(self, *inputs: Tensor) -> list[TensorType]:
+        (x,) = inputs
+        require(x.dtype == FLOAT32 and x.shape[1] == x.shape[2], f"needs square matrices of floats, not {x}")
+        return [TensorType(x.shape[:1], FLOAT32)]
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Forest(Op):
+    """Decision trees, from features `[N, F]` to `[N, targets]`. A target that gets no vote is 0.
+
+    A link is a node's number, or `~leaf`. Links lead only to lower node numbers, so every walk ends.
+    """
+
+    roots: Array  # a link for each tree
+    features: Array  # for each node
+    thresholds: Array
+    flags: Array  # TESTS_EQUALITY and NAN_PASSES
+    links: Array  # [nodes, 2]: where to go when the test fails, and when it passes
+    first_votes: Array  # [leaves + 1]: a leaf's votes run up to the next one's first
+    vote_targets: Array
+    vote_weights: Array
+    targets: int
+    combine: Literal["sum", "min", "max"]
+
+    def infer(self, *inputs: Tensor) -> list[TensorType]:
+        (x,) = inputs
+        inside = ((self.features >= 0) & (self.features < x.shape[1])).all()
+        require(x.dtype == FLOAT32 and inside, f"a tree tests a feature that {x} lacks")
+        require(((self.vote_targets >= 0) & (self.vote_targets < self.targets)).all(), "a leaf votes for no target")
+        return [TensorType((x.shape[0], self.targets), FLOAT32)]

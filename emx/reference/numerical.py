@@ -1,0 +1,50 @@
+"""Running sums, Fourier transforms, determinants and decision trees."""
+
+import numpy as np
+
+from emx.ir.numerical import NAN_PASSES, TESTS_EQUALITY, Cumulative, Determinant, Forest, Fourier
+from emx.ir.types import Array
+from emx.reference.run import evaluates
+
+
+@evaluates(Cumulative)
+def _cumulative(op: Cumulative, x: Array) -> Array:
+    step, function = -1 if op.reverse else 1, np.add if op.kind == "sum" else np.multiply
+    totals = function.accumulate(x[:, ::step], axis=1, dtype=x.dtype)
+    if op.exclusive:
+        totals = np.concatenate([np.full_like(x[:, :1], function.identity), totals[:, :-1]], axis=1)
+    return np.asarray(totals[:, ::step])
+
+
+@evaluates(Fourier)
+def _fourier(op: Fourier, x: Array, window: Array | float = 1.0) -> Array:
+    signal = x[..., 0].astype(np.complex128) + (1j * x[..., 1] if x.shape[2] == 2 else 0)
+    places = np.arange(op.frames)[:, None] * op.hop + np.arange(op.length)
+    frames = np.pad(signal, ((0, 0), (0, op.length)))[:, places] * window
+    spectrum = (np.fft.ifft if op.inverse else np.fft.fft)(frames)[..., : op.bins]
+    return np.stack([spectrum.real, spectrum.imag], axis=-1)
+
+
+@evaluates(Determinant)
+def _determinant(op: Determinant, x: Array) -> Array:
+    return np.asarray(np.linalg.det(x.astype(np.float64)))
+
+
+def _leaves(op: Forest, features: Array) -> Array:
+    links = op.roots.copy()
+    while (walking := links >= 0).any():
+        nodes = links[walking]
+        values, thresholds, flags = features[op.features[nodes]], op.thresholds[nodes], op.flags[nodes]
+        passes = np.where(flags & TESTS_EQUALITY, values == thresholds, values <= thresholds)
+        links[walking] = op.links[nodes, (passes | (np.isnan(values) & (flags & NAN_PASSES > 0))).astype(int)]
+    return np.asarray(~links)
+
+
+@evaluates(Forest)
+def _forest(op: Forest, x: Array) -> Array:
+    combine = {"sum": np.add, "min": np.fmin, "max": np.fmax}[op.combine]
+    totals = np.full((len(x), op.targets), 0 if op.combine == "sum" else np.nan, np.float32)
+    for features, total in zip(x, totals, strict=True):
+        votes = [vote for leaf in _leaves(op, features) for vote in range(*op.first_votes[leaf : leaf + 2])]
+        combine.at(total, op.vote_targets[votes], op.vote_weights[votes])
+    return np.where(np.isnan(totals), 0, totals)
