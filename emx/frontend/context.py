@@ -5,18 +5,20 @@ from __future__ import annotations
 from collections import ChainMap
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, TypeVar, cast
 
 import numpy as np
 from onnx import GraphProto, NodeProto, SparseTensorProto, TensorProto, numpy_helper
 
 from emx.builder import Builder, axis_index
+from emx.builder.core import checked
 from emx.errors import NodeProblem
 from emx.frontend.element_types import COMPUTED_IN_FLOAT32, ir_type, read_constant, read_sparse_constant, type_name
 from emx.frontend.padded import Value
 from emx.ir.graph import Tensor
 from emx.ir.types import INT64, Array, DType, InvalidOperationError, Shape, require
 
+_Built = TypeVar("_Built")
 Scope = ChainMap[str, Value]
 
 
@@ -36,7 +38,7 @@ class Context(Builder):
         self.double_values: dict[Any, Array] = {}  # of the float64 constants, by their tensors
         self.has_narrowed_floats = False
         self.problems: list[NodeProblem] = []
-        self._shared: dict[Any, Tensor] = {}
+        self._shared: dict[Any, Any] = {}
 
     def wants(self, output: int) -> bool:
         return output < len(self.node.output) and bool(self.node.output[output])
@@ -62,6 +64,7 @@ class Context(Builder):
     def positions(self, shape: Shape, axis: int, dtype: DType = INT64) -> Tensor:
         """0, 1, 2, ... along one axis, shaped to broadcast against `shape`."""
         axis = axis_index(axis, len(shape))
+        checked(Tensor((shape[axis],), dtype))
         return self.constant(np.arange(shape[axis]).reshape(-1, *[1] * (len(shape) - 1 - axis)), dtype)
 
     def known(self, tensor: Tensor) -> Array:
@@ -83,11 +86,11 @@ class Context(Builder):
         """A list that is an attribute in older opsets and an input in newer ones."""
         return [int(item) for item in (self.known(value).reshape(-1) if isinstance(value, Tensor) else value)]
 
-    def once(self, key: Any, build: Callable[[], Tensor]) -> Tensor:
+    def once(self, key: Any, build: Callable[[], _Built]) -> _Built:
         """Exporters repeat nodes for each consumer; equal keys give one tensor. A loop's body has its own."""
         if key not in self._shared:
             self._shared[key] = build()
-        return self._shared[key]
+        return cast(_Built, self._shared[key])
 
     @contextmanager
     def new_graph(self) -> Iterator[None]:

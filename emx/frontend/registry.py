@@ -7,6 +7,7 @@ It returns the output, or a sequence of them.
 from collections.abc import Callable
 from typing import Any, TypeVar
 
+ML = "ai.onnx.ml"
 Lowering = Callable[..., Any]
 _Function = TypeVar("_Function", bound=Lowering)
 _LOWERINGS: dict[tuple[str, str], dict[int, Lowering]] = {}

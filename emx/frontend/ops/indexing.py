@@ -18,7 +18,7 @@ def flat_index(b: Context, coordinates: Sequence[Tensor], sizes: Shape) -> Tenso
     return reduce(b.add, [b.mul(place, math.prod(sizes[axis + 1 :])) for axis, place in enumerate(coordinates)])
 
 
-def _checked(b: Context, indices: Tensor, size: int) -> Tensor:
+def checked_place(b: Context, indices: Tensor, size: int) -> Tensor:
     require(indices.dtype in (INT32, INT64), f"indices are {indices.dtype}; needs int32 or int64")
     return b.cast(b.checked_index(indices, size), INT32)
 
@@ -28,7 +28,8 @@ def _element_places(b: Context, x: Tensor, indices: Tensor, axis: int) -> Tensor
     fits = indices.rank == x.rank and all(indices.shape[k] <= x.shape[k] for k in range(x.rank) if k != axis)
     require(fits, f"indices of {indices} do not fit {x}")
     coordinates = [
-        _checked(b, indices, x.shape[k]) if k == axis else b.positions(indices.shape, k, INT32) for k in range(x.rank)
+        checked_place(b, indices, x.shape[k]) if k == axis else b.positions(indices.shape, k, INT32)
+        for k in range(x.rank)
     ]
     return b.expand(flat_index(b, coordinates, x.shape), indices.shape)
 
@@ -39,7 +40,7 @@ def _slice_places(b: Context, x: Tensor, indices: Tensor, batch_dims: int) -> tu
     tuples, covered = indices.shape[:-1], batch_dims + indices.shape[-1]
     require(covered <= x.rank and tuples[:batch_dims] == x.shape[:batch_dims], f"indices of {indices} do not fit {x}")
     coordinates = [b.positions(tuples, k, INT32) for k in range(batch_dims)]
-    coordinates += [_checked(b, b.gather(indices, k, -1), n) for k, n in enumerate(x.shape[batch_dims:covered])]
+    coordinates += [checked_place(b, b.gather(indices, k, -1), n) for k, n in enumerate(x.shape[batch_dims:covered])]
     return b.expand(flat_index(b, coordinates, x.shape[:covered]) if covered else b.constant(0, INT32), tuples), covered
 
 
@@ -111,7 +112,7 @@ def tensor_scatter(
     times = b.positions(lines, axis)
     if starts:
         times = b.add(times, b.reshape(starts, (lines[0], *[1] * axis)))
-    times = _checked(b, b.apply("mod", times, size) if mode == "circular" else times, size)
+    times = checked_place(b, b.apply("mod", times, size) if mode == "circular" else times, size)
     places = flat_index(b, [*(b.positions(lines, k, INT32) for k in range(axis)), times], cache.shape[: axis + 1])
     return scatter(b, cache, axis + 1, b.expand(places, lines), update)
 
@@ -141,7 +142,7 @@ def reverse_sequence(b: Context, x: Tensor, lengths: Tensor, *, batch_axis: int 
     times, ends = b.positions(plane, time_axis), b.reshape(lengths, sizes)
     coordinates = [b.positions(plane, batch_axis, INT32)] * 2
     sources = b.where(b.less(times, ends), b.sub(b.sub(ends, 1), times), times)
-    coordinates[time_axis] = _checked(b, sources, plane[time_axis])
+    coordinates[time_axis] = checked_place(b, sources, plane[time_axis])
     return b.gather(
         b.reshape(x, (math.prod(plane), *x.shape[2:])), b.expand(flat_index(b, coordinates, plane), plane), 0
     )

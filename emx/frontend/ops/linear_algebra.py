@@ -1,8 +1,11 @@
-"""Matrix products."""
+"""Matrix products and determinants."""
+
+import math
 
 from emx.frontend.context import Context
 from emx.frontend.registry import onnx_op
 from emx.ir.graph import Tensor
+from emx.ir.numerical import Determinant
 from emx.ir.types import FLOAT32, require
 
 
@@ -20,7 +23,14 @@ def gemm(
     b: Context, x: Tensor, w: Tensor, bias: Tensor | None = None, *,
     alpha: float = 1.0, beta: float = 1.0, transA: int = 0, transB: int = 0,
 ) -> Tensor:  # fmt: skip
-    require(x.rank == w.rank == 2, f"needs two matrices, not {x} and {w}")
-    product = b.matmul(b.transpose(x, (1, 0)) if transA else x, b.transpose(w, (1, 0)) if transB else w)
+    require(w.rank == 2 and (x.rank == 2 or b.opset >= 29), f"needs two matrices, not {x} and {w}")
+    product = b.matmul(b.move_axis(x, -1, -2) if transA and x.rank > 1 else x, b.transpose(w, (1, 0)) if transB else w)
     y = _scaled(b, product, alpha)
     return b.add(y, _scaled(b, bias, beta)) if bias and beta else y
+
+
+@onnx_op("Det")
+def determinant(b: Context, x: Tensor) -> Tensor:
+    require(x.rank >= 2, f"needs square matrices, not {x}")
+    batch = x.shape[:-2]
+    return b.reshape(b.emit(Determinant(), b.reshape(x, (math.prod(batch), *x.shape[-2:]))), batch)

@@ -84,6 +84,7 @@ def group_normalization(
 def mean_variance_normalization(
     b: Context, x: Tensor, *, axes: Sequence[int] = (0, 2, 3), epsilon: float = 1e-9
 ) -> Tensor:
+    axes = axes or range(x.rank)
     centred = b.sub(x, b.reduce("mean", x, axes))
     return b.div(centred, b.add(b.apply("sqrt", b.reduce("mean", b.mul(centred, centred), axes)), epsilon))
 
