@@ -1,5 +1,5 @@
-/* Depthwise convolutions of any window, as a list of the taps' distances from the window's corner. One list serves a
- * whole run of windows inside the input. A tap in the padding points at a pixel of zero points. */
+/* Any window of a depthwise convolution or a pool, as a list of the taps' distances from its corner. One list serves
+ * a whole run of windows inside the input. A tap in the padding points at a constant pixel. */
 #ifndef EMX_TAP_LIST_H
 #define EMX_TAP_LIST_H
 
@@ -13,7 +13,7 @@ typedef struct {
     int32_t first_inside, stop_inside; /* the output columns whose windows touch no padding at their sides */
     int32_t out_stride;
     emx_output_codes output;
-    const int8_t *padding; /* [channels] input zero points; NULL when no window touches the padding */
+    const int8_t *padding; /* [channels] codes; NULL when no window touches the padding */
 } emx_tap_list_params;
 
 /* Computes `pixels` neighbours. Addresses are integers, since the corner of a window may lie outside the input. */

@@ -4,9 +4,10 @@ from dataclasses import replace
 
 import numpy as np
 
+from emx.ir.compute import MaxPool
 from emx.ir.fixed_point import to_factor, to_factors
 from emx.ir.graph import Node, Tensor
-from emx.ir.quantized import ADD_LEFT_SHIFT, OutputCodes, QuantizedBinary, QuantizedConv
+from emx.ir.quantized import ADD_LEFT_SHIFT, OutputCodes, QuantizedAveragePool, QuantizedBinary, QuantizedConv
 from emx.ir.types import INT8
 from emx.ir.window import Axis
 
@@ -109,6 +110,26 @@ def extreme_layers(rng):
         weights = np.full((4, 1, 1, depth), weight, np.int16)
         changes = {"weights": weights, "bias": np.zeros(4, np.int64), "shifts": np.full(4, -16, np.int32)}
         yield conv(rng, axis(3), axis(1), depth, 4, output=SIGNED, input_zero_point=0, **changes)
+
+
+def average_pool(window, channels, output=SIGNED, factor=None):
+    op = QuantizedAveragePool(
+        window=window, count_padding=False, input_zero_point=output.zero_point, factor=factor, output=output
+    )
+    return node_of(op, (1, window[0].size, window[1].size, channels))
+
+
+def max_pool(window, channels):
+    return node_of(MaxPool(window=window), (1, window[0].size, window[1].size, channels))
+
+
+def pool_layers(rng):
+    for channels in (4, 5, 7, 8, 9, 11, 12, 13, 16, 17):
+        yield max_pool((axis(6, 2, 2), axis(7, 2, 2)), channels)
+        yield max_pool((axis(5, 3, 2, before=1), random_axis(rng)), channels)
+        window = (axis(7, 1 + channels % 3, 2), axis(6, 1 + channels % 4))
+        yield average_pool(window, channels, OUTPUTS[channels % len(OUTPUTS)])
+    yield average_pool((axis(17, 16), axis(16, 16)), 4)
 
 
 def add(kind, scales, zero_points, output, shape):

@@ -2,9 +2,10 @@ import numpy as np
 import pytest
 
 from emx.backends.tuned.dsp import CHECKERS
+from emx.ir.fixed_point import to_factor
 from emx.target import find_target
 from tests.tuned import int8_layers as layers
-from tests.tuned.int8_layers import RELU, SIGNED, axis, conv
+from tests.tuned.int8_layers import RELU, SIGNED, average_pool, axis, conv, max_pool
 from tests.tuned.int8_rig import check_trials, make_trials
 
 
@@ -18,11 +19,13 @@ def pointwise(output=SIGNED):
 
 @pytest.fixture(scope="module")
 def trials():
-    return make_trials(layers.every_kind(np.random.default_rng(3)), CHECKERS, "m4")
+    rng = np.random.default_rng(3)
+    return make_trials([*layers.every_kind(rng), *layers.pool_layers(rng)], CHECKERS, "m4")
 
 
 def test_the_trials_reach_every_kernel(trials):
     wanted = {"emx_conv_s8_dsp", "emx_conv_relu_s8_dsp", "emx_conv_wide_s8_dsp", "emx_depthwise_s8_dsp"}
+    wanted |= {"emx_max_pool_s8_dsp", "emx_average_pool_s8_dsp", "emx_add_s8_linear"}
     assert {trial.call.function for trial in trials} >= wanted
 
 
@@ -71,3 +74,17 @@ def test_a_factor_of_a_half_or_more_takes_the_scalar_kernel():
     node = pointwise()
     node.op.shifts[2] = 0
     assert chosen(node) == "emx_conv_s8_scalar"
+
+
+@pytest.mark.parametrize(
+    ("node", "reason"),
+    [
+        (max_pool((axis(4, 2, 2), axis(4, 2, 2)), 3), "at least 4 channels"),
+        (max_pool((axis(4, 4), axis(4, 4)), 8), "global"),
+        (average_pool((axis(18, 17), axis(16, 16)), 8), "272 cells"),
+        (average_pool((axis(4, 3, before=1), axis(4)), 8), "padding"),
+        (average_pool((axis(4, 2, 2), axis(4)), 8, factor=to_factor(0.7)), "own scale"),
+    ],
+)
+def test_pools_that_are_declined(node, reason):
+    assert reason in CHECKERS[type(node.op)](node, find_target("m4")).reason

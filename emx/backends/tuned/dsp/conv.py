@@ -29,8 +29,8 @@ def check_conv(node: Node, target: Target) -> KernelCall | Declined:
         return scalar.check_conv(node, target)
     filters, length = len(conv.weights), layout.patch_length(conv)
     if layout.fits_tap_list(node):
-        cycles = filters * (2.4 * length + OUTPUT_CYCLES)
-        return layout.tap_list_call("emx_depthwise_s8_dsp", node, pack_depthwise(conv), pixel_cycles=cycles)
+        window, cycles = layout.sliding(conv), 2.5 * length + OUTPUT_CYCLES
+        return layout.tap_list_call("emx_depthwise_s8_dsp", node, window, pack_depthwise(conv), output_cycles=cycles)
 
     is_wide = not _fits_narrow_form(conv)
     is_rectified = conv.output.low >= conv.output.zero_point

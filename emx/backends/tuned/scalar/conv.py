@@ -21,8 +21,8 @@ def check_conv(node: Node, target: Target) -> KernelCall | Declined:
         return declined
     filters, length = len(conv.weights), layout.patch_length(conv)
     if layout.fits_tap_list(node):
-        cycles = filters * (7 * length + OUTPUT_CYCLES)
-        return layout.tap_list_call("emx_depthwise_s8_scalar", node, pack_depthwise(conv), pixel_cycles=cycles)
+        window, cycles = layout.sliding(conv), 7.7 * length + OUTPUT_CYCLES
+        return layout.tap_list_call("emx_depthwise_s8_scalar", node, window, pack_depthwise(conv), output_cycles=cycles)
     overhead = filters * OUTPUT_CYCLES + conv.groups * (7 * length + 150)
     return layout.patch_call(
         "emx_conv_s8_scalar",

@@ -1,11 +1,13 @@
-"""What the convolutions with and without the DSP extension share: their calls, and blocks of four filters."""
+"""What the kernels with and without the DSP extension share: their calls, and blocks of four filters."""
+
+from typing import NamedTuple
 
 import numpy as np
 
 from emx.backends.call import Field, Flash, KernelCall, OutputStride, Params, Scratch
 from emx.backends.windowed import axis_fields, conv_macs, is_depthwise, read_window, write_rows
 from emx.ir.graph import Node
-from emx.ir.quantized import QuantizedConv
+from emx.ir.quantized import OutputCodes, QuantizedConv
 from emx.ir.types import INT8, Array
 from emx.ir.window import Axis
 from emx.memory.problem import Cost
@@ -14,6 +16,23 @@ BLOCK = 4
 # Beyond this, a convolution gathers one patch at a time, which halves its scratch and costs about a fifth more.
 MAX_PAIR_SCRATCH_BYTES = 4096
 LISTED_TAP_BYTES = 8  # a uintptr_t, on any machine
+
+
+class Sliding(NamedTuple):
+    """What convolutions and pools have in common."""
+
+    rows: Axis
+    columns: Axis
+    padding_code: int
+    output: OutputCodes
+
+    @property
+    def taps(self) -> int:
+        return self.rows.kernel * self.columns.kernel
+
+
+def sliding(conv: QuantizedConv) -> Sliding:
+    return Sliding(conv.rows, conv.columns, conv.input_zero_point, conv.output)
 
 
 def round_up(count: int, multiple: int) -> int:
@@ -101,47 +120,49 @@ def patch_call(
     }
     odd_pixel = (single_cycles - pair_cycles) * (at_once == 2 and width % 2)
     cost = Cost(width * (pair_cycles if at_once == 2 else single_cycles), 150 + odd_pixel)
-    return _call(function, node, "emx_patch_conv_params", fields, packed, Scratch(scratch_bytes), cost)
+    return _call(
+        function, node, sliding(conv), Params("emx_patch_conv_params", fields), packed, Scratch(scratch_bytes), cost
+    )
 
 
-def tap_list_call(function: str, node: Node, packed: Array, *, pixel_cycles: float) -> KernelCall:
-    conv = node.op
-    assert isinstance(conv, QuantizedConv)
-    inside = _outputs_inside(conv.columns)
-    is_padded = conv.rows.touches_padding or conv.columns.touches_padding
-    padding = np.full(len(conv.weights), conv.input_zero_point, np.int8)
+def tap_list_call(
+    function: str, node: Node, window: Sliding, packed: Array | None = None, *, output_cycles: float
+) -> KernelCall:
+    """A pool has no `packed`. The cycles are those of one output element."""
+    inside, channels = _outputs_inside(window.columns), node.input.shape[3]
+    is_padded = window.rows.touches_padding or window.columns.touches_padding
     fields: dict[str, Field] = {
-        "listed_taps": patch_length(conv) | 1,
+        "listed_taps": window.taps if packed is None else window.taps | 1,
         "first_inside": int(inside[0]) if len(inside) else -1,
         "stop_inside": int(inside[-1]) + 1 if len(inside) else -1,
-        "padding": Flash("padding", padding) if is_padded else None,
+        "padding": Flash("padding", np.full(channels, window.padding_code, np.int8)) if is_padded else None,
     }
-    scratch = Scratch((patch_length(conv) + 1) * LISTED_TAP_BYTES, LISTED_TAP_BYTES)
-    cost = Cost(conv.columns.out * pixel_cycles, 150 + 10 * patch_length(conv))
-    return _call(function, node, "emx_tap_list_params", fields, packed, scratch, cost)
+    scratch = Scratch((window.taps + 1) * LISTED_TAP_BYTES, LISTED_TAP_BYTES)
+    runs = window.columns.out - len(inside) + 1
+    cost = Cost(window.columns.out * channels * output_cycles + runs * (100 + 12 * window.taps), 150)
+    return _call(function, node, window, Params("emx_tap_list_params", fields), packed, scratch, cost)
 
 
 def _call(
-    function: str, node: Node, c_type: str, fields: dict[str, Field], packed: Array, scratch: Scratch, cost: Cost
+    function: str, node: Node, window: Sliding, params: Params, packed: Array | None, scratch: Scratch, cost: Cost
 ) -> KernelCall:
-    conv = node.op
-    assert isinstance(conv, QuantizedConv)
     channels = node.input.shape[3]
     shared: dict[str, Field] = {
-        "rows": axis_fields(conv.rows),
-        "columns": axis_fields(conv.columns),
+        "rows": axis_fields(window.rows),
+        "columns": axis_fields(window.columns),
         "channels": channels,
         "out_stride": OutputStride(),
-        "output": conv.output._asdict(),
+        "output": window.output._asdict(),
     }
-    x = read_window(node.input, conv.rows, align=1 if channels % 4 else 4)
+    x = read_window(node.input, window.rows, align=1 if channels % 4 else 4)
+    weights = [] if packed is None else [Flash("packed", packed.ravel())]
     return KernelCall(
         function=function,
-        params=Params(c_type, shared | fields),
-        args=[x, Flash("packed", packed.ravel()), write_rows(node.output), scratch],
+        params=Params(params.c_type, {**shared, **params.fields}),
+        args=[x, *weights, write_rows(node.output), scratch],
         dtype=INT8,
-        macs=conv_macs(node),
-        rows=conv.rows.out,
+        macs=0 if packed is None else conv_macs(node),
+        rows=window.rows.out,
         cost=cost,
         images=node.input.shape[0],
     )
