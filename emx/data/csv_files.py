@@ -143,7 +143,8 @@ def _columns(path: Path, heading: list[str], first: Row, width: int) -> tuple[li
         while len(columns) > width and names[columns[0]] in _INDEX_COLUMNS:
             columns.pop(0)
     if len(columns) != width:
-        hint = " If one column is the class, head it 'label'." if len(columns) == width + 1 and label is None else ""
+        hint = " Remove the columns that the model does not take." if len(columns) > width else ""
+        hint += " If one column is the class, head it 'label'." if len(columns) == width + 1 and label is None else ""
         raise InputError(f"{path}, line {line}: expected one sample of {width} values, found {len(columns)}.{hint}")
     return columns, label
 

@@ -161,7 +161,7 @@ def _lone_normalization(network: Network, node: NodeProto, consumers: list[NodeP
 def scales_raw_features(network: Network, node: NodeProto) -> bool:
     """Whether the node brings input features of unlike sizes to one size. Before it, no single scale suits them."""
     affine = affine_form(network, node)
-    if affine is None or np.abs(affine[1]).max() <= 4 * np.abs(affine[1]).min():
+    if affine is None or np.abs(affine[1]).max() <= 8 * np.abs(affine[1]).min():
         return False
     source, producers = affine[0], network.producers()
     while source in producers:

@@ -15,9 +15,6 @@ from emx.quantizer.statistics import Extremes, Histogram, Levels
 
 Method = Literal["mse", "minmax", "percentile"]
 
-# Clipped values come in clusters and all err one way, so they cost more than rounding noise of the same power.
-_CLIPPING_WEIGHT = 2
-_CANDIDATES = np.geomspace(1 / 16, 4, 145)  # as multiples of the extreme that was seen
 _SMALLEST_SPAN = 1e-12
 
 
@@ -125,16 +122,17 @@ def _percentiles(histogram: Histogram, percentile: float) -> tuple[float, float]
 
 def _least_error(tensors: Sequence[tuple[Extremes, Histogram]]) -> tuple[float, float]:
     """The range with the least expected squared error on a new sample."""
-    lows = max(0.0, *(max(extremes.lowest) for extremes, _ in tensors)) * _CANDIDATES
-    highs = max(0.0, *(max(extremes.highest) for extremes, _ in tensors)) * _CANDIDATES
+    size = min(histogram.total / extremes.samples for extremes, histogram in tensors)
+    # As multiples of the extreme that was seen. In a large tensor a few clipped values matter little.
+    candidates = np.geomspace(1 / 16, min(1.7, 1.2 + 8 / np.sqrt(max(size, 1))), 145)
+    lows = max(0.0, *(max(extremes.lowest) for extremes, _ in tensors)) * candidates
+    highs = max(0.0, *(max(extremes.highest) for extremes, _ in tensors)) * candidates
     rounding = np.square((lows[:, None] + highs) / 255) / 12
     error = np.zeros_like(rounding)
     for extremes, histogram in tensors:
         below = _clipping(lows, -histogram.centres, histogram.counts, extremes.lowest)
         above = _clipping(highs, histogram.centres, histogram.counts, extremes.highest)
-        error += (histogram.counts.sum() * rounding + _CLIPPING_WEIGHT * (below[:, None] + above)) / (
-            histogram.total or 1
-        )
+        error += (histogram.counts.sum() * rounding + below[:, None] + above) / (histogram.total or 1)
     low, high = np.unravel_index(error.argmin(), error.shape)
     return -lows[low], highs[high]
 
