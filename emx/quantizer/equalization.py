@@ -18,8 +18,7 @@ from emx.quantizer.runner import observe
 from emx.quantizer.statistics import ChannelStatistics
 
 _STRENGTHS = np.linspace(0, 0.75, 7)
-# A channel that was nearly silent in calibration may not be later.
-_QUIETEST = 1 / 4
+_FLOOR_LIMITS = (1 / 1024, 1 / 4)
 _POOLS = ("MaxPool", "AveragePool", "GlobalAveragePool", "GlobalMaxPool")
 _RESHAPES = ("Reshape", "Flatten", "Squeeze", "Unsqueeze")
 
@@ -44,7 +43,7 @@ def equalize(network: Network, samples: Samples, progress: Progress) -> None:
         reach = np.max([records[layer.input].reach for layer in stretch.readers], axis=0)
         if not 0 < reach.max() < np.inf:
             continue
-        relative = np.maximum(reach / reach.max(), _QUIETEST)
+        relative = np.maximum(reach / reach.max(), _floors(stretch.writers, reach))
         readers = [(layer.weights, records[layer.input]) for layer in stretch.readers]
         factors = min(
             (relative**strength for strength in _STRENGTHS),
@@ -55,6 +54,14 @@ def equalize(network: Network, samples: Samples, progress: Progress) -> None:
         for layer in stretch.readers:
             layer.transform_inputs(factors)
     network.prune()
+
+
+def _floors(writers: list[Layer], reach: Array) -> Array:
+    """A channel that was quiet in calibration may not be later, unless its weights are small too."""
+    norms = np.sqrt(sum(np.square(layer.weights).sum(axis=(2, 3)).ravel() for layer in writers))
+    live = (reach > 0) & (norms > 0)
+    usual = np.median(reach[live] / norms[live]) if live.any() else 0
+    return np.asarray(np.clip(usual * norms / reach.max(), *_FLOOR_LIMITS))
 
 
 def _noise(weights: Array, inputs: ChannelStatistics, factors: Array) -> float:
