@@ -52,5 +52,5 @@ EMX_KERNEL void emx_mve_add_s8(const emx_mve_add_s8_params *p, const int8_t *coa
                                int32_t first_row, int32_t rows)
 {
     (void)first_row;
-    add_codes(p, coarse, fine, out, rows * p->row_size);
+    EMX_EACH_LINE(add_codes, p, coarse, fine, out, rows);
 }

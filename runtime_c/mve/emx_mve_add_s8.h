@@ -1,7 +1,8 @@
-/* TensorFlow Lite's int8 Add of equal shapes, for Helium. */
+/* TensorFlow Lite's int8 Add, for Helium. */
 #ifndef EMX_MVE_ADD_S8_H
 #define EMX_MVE_ADD_S8_H
 
+#include "emx_mve_lines.h"
 #include "emx_requantize.h"
 
 /* `coarse` is the input with the larger scale, whose factor is exactly one half. A divider is the multiplier
@@ -15,10 +16,10 @@ typedef struct {
     int32_t fine_sign_shift;  /* 20: -31 to send ties away from zero, or 32 when nothing is rounded */
     int32_t divider;          /* 24: for n > 0 */
     emx_output_codes output;  /* 28 */
-    int32_t row_size;
+    emx_mve_lines lines;
 } emx_mve_add_s8_params;
 
-/* `out` may start at or before either input. */
+/* `out` may start at or before an input of its own shape. */
 void emx_mve_add_s8(const emx_mve_add_s8_params *p, const int8_t *coarse, const int8_t *fine, int8_t *out,
                     int32_t first_row, int32_t rows);
 

@@ -39,6 +39,9 @@ def make_trials(nodes, checkers, target):
         inputs = [rng.integers(-128, 128, x.shape, np.int8) for x in node.inputs]
         if index % 5 == 0:
             inputs = [np.where(x < 0, -128, 127).astype(np.int8) for x in inputs]
+        for x in inputs:
+            if x.shape[1] * x.shape[2] > 2:  # the least and the greatest sums of a filter of one sign
+                x[0, 0, 0], x[0, -1, -1] = -128, 127
         gap = index % 4 if "out_stride" in call.params.fields else 0
         trials.append(Trial(node, call, inputs, [(1000,), (1,), (2, 1, 3)][index % 3], gap))
     return trials
@@ -122,6 +125,8 @@ class _TrialSource:
         match value:
             case Mapping():
                 return "{" + ", ".join(f".{key} = {self.field(item)}" for key, item in value.items()) + "}"
+            case list() | tuple():
+                return "{" + ", ".join(map(self.field, value)) + "}"
             case Flash():
                 if value not in self.names:
                     self.names[value] = self.constant(value.array, value.align)
@@ -134,8 +139,10 @@ class _TrialSource:
         match argument:
             case Read(tensor, rows, align):
                 codes = self.trial.inputs[self.trial.node.inputs.index(tensor)].ravel()
-                row_size = rows.row_bytes // codes.itemsize
-                band = codes[rows.first[first] * row_size : rows.stop[stop - 1] * row_size]
+                band = codes
+                if rows:
+                    row_size = rows.row_bytes // codes.itemsize
+                    band = codes[rows.first[first] * row_size : rows.stop[stop - 1] * row_size]
                 skipped = int(align == 1 or band.size == 0) * align  # an odd address where none better is asked for
                 return f"{self.constant(np.pad(band, (skipped, 0)), 4)} + {skipped}"
             case Write(_, rows):

@@ -6,9 +6,13 @@ import pytest
 from emx.backends.call import Declined
 from emx.backends.tuned.mve import CHECKERS
 from emx.backends.tuned.mve.stages import pack_stages
+from emx.backends.tuned.mve.unary import QUANTIZE
 from emx.ir.compute import MaxPool
+from emx.ir.elementwise import Map, Table
 from emx.ir.fixed_point import doubling_high_multiply, rounding_shift_right, to_factor
-from emx.ir.quantized import OutputCodes, QuantizedAveragePool
+from emx.ir.graph import Node, Tensor
+from emx.ir.quantized import OutputCodes, QuantizedAveragePool, QuantizedBinary
+from emx.ir.types import FLOAT32, INT8
 from emx.ir.window import global_axis
 from emx.target import find_target
 from tests.tuned import int8_layers as layers
@@ -83,6 +87,41 @@ def add_layers(rng):
         yield layers.add("add", scales, zero_points, OUTPUTS[width % len(OUTPUTS)], (1, 5, 3, width))
 
 
+def mul_layers(rng):
+    for index, real in enumerate([2.0**-7, 0.004, 2.0**-3, 0.3, 0.5, 0.9, 1.0, 3.7, 2.0**13, 1e-12, 0.01, 0.02]):
+        op = QuantizedBinary(
+            kind="mul",
+            zero_points=tuple(rng.integers(-128, 128, 2).tolist()),
+            input_factors=(),
+            factor=to_factor(real),
+            output=OUTPUTS[index % len(OUTPUTS)],
+        )
+        yield node_of(op, (1, 7, 3, 1 + index), (1, 7, 3, 1 + index))
+
+
+def broadcast_layers(rng):
+    for node in (*add_layers(rng), *mul_layers(rng)):
+        shape = node.output.shape
+        if shape[3] >= 4:
+            line = (1, 1, 1 if shape[3] % 3 else 3, shape[3])
+            yield node_of(node.op, *((shape, line) if shape[3] % 2 else (line, shape)))
+
+
+def table_layers(rng):
+    for width in (1, 15, 16, 17, 300):
+        yield node_of(Table(rng.permutation(256).astype(np.int8)), (1, 3, width))
+
+
+def near_every_tie(scale, zero_point):
+    ties = ((np.arange(-130, 130) - zero_point + 0.5) * scale).astype(np.float32)
+    close = (ties.view(np.int32)[:, None] + np.arange(-2, 3, dtype=np.int32)).view(np.float32)
+    x = np.append(close, np.float32([np.nan, 0, 1e-40, 3e38, -3e38])).reshape(5, -1)
+    constants = (np.full((1, 1), scale, np.float32), np.full((1, 1), zero_point, np.int32))
+    inputs = (Tensor(x.shape, FLOAT32), *(Tensor(value.shape, value.dtype, value) for value in constants))
+    node = Node(Map(QUANTIZE), inputs, (Tensor(x.shape, INT8),))
+    return Trial(node, check(node), [x, *constants], (2,))
+
+
 def every_sum(scales):
     """Scales that are powers of two give many ties."""
     node = layers.add("add", scales, (3, -20), SIGNED, (1, 64, 64, 1))
@@ -93,16 +132,20 @@ def every_sum(scales):
 @pytest.fixture(scope="module")
 def trials():
     rng = np.random.default_rng(5)
-    nodes = [node for family in (conv_layers, depthwise_layers, pool_layers, add_layers) for node in family(rng)]
+    families = (conv_layers, depthwise_layers, pool_layers, add_layers, mul_layers, broadcast_layers, table_layers)
+    nodes = [node for family in families for node in family(rng)]
     nodes += layers.extreme_layers(rng)
     for shifts in (range(-31, 1), range(-11, 1), range(-2, 22)):
         nodes += layers.rounding_layers(rng, shifts)
     sums = [every_sum(scales) for scales in ((1, 1, 2), (1, 0.25, 1), (2**-21, 1, 2), (0.3, 0.29, 0.4))]
-    return make_trials(nodes, CHECKERS, "m55") + sums
+    scales = (1 / 255, 1 / 127.5, 0.5, 2 - 2**-23, 3e-18, 7e17, *np.exp(rng.uniform(-9, 3, 6)))
+    ties = [near_every_tie(scale, (-128, 0, 127, 31)[index % 4]) for index, scale in enumerate(scales)]
+    return make_trials(nodes, CHECKERS, "m55") + sums + ties
 
 
 def test_the_trials_reach_every_kernel_and_route(trials):
-    kernels = {f"emx_mve_{name}_s8" for name in ("conv", "depthwise", "add", "pool", "global_mean")}
+    kernels = {f"emx_mve_{name}_s8" for name in ("conv", "depthwise", "add", "mul", "pool", "global_mean", "table")}
+    kernels.add("emx_mve_quantize_f32")
     assert {trial.call.function for trial in trials} == kernels
     for function in ("emx_mve_conv_s8", "emx_mve_depthwise_s8"):
         assert {t.call.params.fields["long_form"] for t in trials if t.call.function == function} == {0, 1}
@@ -157,7 +200,7 @@ def test_declines_what_it_would_get_wrong():
         "needs -128..127": conv(rng, axis(1), axis(1), 4, 4, weights=np.full((4, 1, 1, 4), 200, np.int16)),
         "could overflow": conv(rng, axis(1), axis(1), 4, 4, shifts=np.full(4, 30, np.int32)),
         "needs add": node_of(replace(add.op, kind="sub"), (1, 2, 2, 2), (1, 2, 2, 2)),
-        "equal shapes": node_of(add.op, (1, 2, 2, 2), (1, 1, 1, 2)),
+        "equal shapes": node_of(add.op, (1, 2, 2, 2), (1, 2, 2, 1)),
         "shift to the right": layers.add("add", (1, 1, 1e-7), (0, 0), SIGNED, (4,)),
         "count_include_pad": mean(padded, 4, count_padding=True),
         "equal scales": mean(padded, 4, to_factor(0.7)),

@@ -1,0 +1,54 @@
+"""Tables and quantization; see `emx_mve_table_s8.h` and `emx_mve_quantize_f32.h`."""
+
+import numpy as np
+
+from emx.backends.call import Declined, Field, Flash, KernelCall, Params, Read, Write
+from emx.backends.windowed import even_rows, map_rows
+from emx.ir.elementwise import Map, Table, Term
+from emx.ir.graph import Node
+from emx.ir.types import FLOAT32, INT8
+from emx.memory.problem import Cost
+from emx.target import Target
+
+QUANTIZE = (Term("div", (0, 1), FLOAT32), Term("quantize", (3, 2), INT8))
+SCALES = (2.0**-60, 2.0**60)  # between which no step of the division overflows or loses bits to underflow
+
+
+def _call(function: str, fields: dict[str, Field], node: Node, cycles: float) -> KernelCall | Declined:
+    x, y = node.input, node.output
+    if not y.size:
+        return Declined("a tensor is empty; needs at least one element")
+    rows = map_rows(y)
+    return KernelCall(
+        function=function,
+        params=Params(f"{function}_params", {**fields, "row_size": y.size // rows}),
+        args=[Read(x, even_rows(x, rows)), Write(y, even_rows(y, rows))],
+        dtype=x.dtype,
+        rows=rows,
+        cost=Cost(cycles * y.size / rows, per_call=30),
+        in_place=True,
+    )
+
+
+def table_s8(node: Node, target: Target) -> KernelCall | Declined:
+    assert isinstance(node.op, Table)
+    return _call("emx_mve_table_s8", {"entries": Flash("table", np.roll(node.op.entries, 128))}, node, 0.75)
+
+
+def quantize_f32(node: Node, target: Target) -> KernelCall | Declined:
+    assert isinstance(node.op, Map)
+    constants = [x.data.item() for x in node.inputs[1:] if x.data is not None and x.size == 1]
+    if node.op.terms != QUANTIZE or len(node.inputs) != 3 or len(constants) != 2:
+        functions = ", ".join(dict.fromkeys(term.function for term in node.op.terms))
+        return Declined(f"the map has {functions}; needs only a quantization to int8 with one scale")
+    scale, zero_point = np.float32(constants[0]), int(constants[1])
+    if not (SCALES[0] < scale < SCALES[1] and -128 <= zero_point <= 127):
+        return Declined(f"scale {scale:g} and zero point {zero_point}; needs 2**-60 to 2**60, and a code")
+    fields: dict[str, Field] = {
+        "low": float(np.float32(-128 - zero_point) * scale),
+        "high": float(np.float32(127 - zero_point) * scale),
+        "scale": float(scale),
+        "reciprocal": float(np.float32(1) / scale),
+        "zero_point": zero_point,
+    }
+    return _call("emx_mve_quantize_f32", fields, node, 4.25)

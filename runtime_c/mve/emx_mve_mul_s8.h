@@ -1,0 +1,23 @@
+/* TensorFlow Lite's int8 Mul, for Helium. */
+#ifndef EMX_MVE_MUL_S8_H
+#define EMX_MVE_MUL_S8_H
+
+#include "emx_mve_lines.h"
+#include "emx_requantize.h"
+
+/* The assembly knows these offsets. */
+typedef struct {
+    int32_t zero_points[2];  /*  0 */
+    int32_t left_shift;      /*  8 */
+    int32_t multiplier;      /* 12 */
+    int32_t divider;         /* 16: stands for the rounding shift to the right; see emx_mve.h */
+    int32_t sign_shift;      /* 20: -31 to send ties away from zero, or 32 when nothing is rounded */
+    emx_output_codes output; /* 24 */
+    emx_mve_lines lines;
+} emx_mve_mul_s8_params;
+
+/* `out` may start at or before an input of its own shape. */
+void emx_mve_mul_s8(const emx_mve_mul_s8_params *p, const int8_t *a, const int8_t *b, int8_t *out, int32_t first_row,
+                    int32_t rows);
+
+#endif
