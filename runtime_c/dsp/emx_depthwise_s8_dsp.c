@@ -55,108 +55,103 @@ EMX_LOCAL void plain_run(const void *untyped_job, uintptr_t corner, int8_t *out,
 #define AT_LAST_OUT "[sp, #36]"
 
 /* Starts the sums from the biases and the first tap. */
-#define BEGIN                          \
-    "push {r4-r11, lr}\n"              \
-    "ldm r0, {r4-r10}\n"               \
-    "add r11, r2, r5\n"                \
-    "push {r2-r11}\n"                  \
-    "mov r0, r1\n"                     \
-    "mov r1, r8\n"                     \
-    "mov r2, r9\n"                     \
-    "1: ldr r3, [r2]\n"                \
-    "ldr r4, [r1]\n"                   \
-    "ldr r5, [r1, #4]\n"               \
-    "ldr r6, [r1, #8]\n"               \
-    "ldr r7, [r1, #12]\n"              \
-    "ldr r9, [r1, #16]\n"              \
-    "ldr r3, [r0, r3]\n"               \
-    "ldr r10, [r1, #20]\n"             \
-    "sxtb16 r8, r3\n"                  \
-    "sxtb16 r3, r3, ror #8\n"          \
-    "smlabb r4, r8, r9, r4\n"          \
-    "smlabb r5, r3, r10, r5\n"         \
-    "smlatt r6, r8, r9, r6\n"          \
+#define BEGIN                  \
+    "push {r4-r11, lr}\n"      \
+    "ldm r0, {r4-r10}\n"       \
+    "add r11, r2, r5\n"        \
+    "push {r2-r11}\n"          \
+    "mov r0, r1\n"             \
+    "mov r1, r8\n"             \
+    "mov r2, r9\n"             \
+    "1: ldr r3, [r2]\n"        \
+    "ldr r4, [r1]\n"           \
+    "ldr r5, [r1, #4]\n"       \
+    "ldr r6, [r1, #8]\n"       \
+    "ldr r7, [r1, #12]\n"      \
+    "ldr r9, [r1, #16]\n"      \
+    "ldr r3, [r0, r3]\n"       \
+    "ldr r10, [r1, #20]\n"     \
+    "sxtb16 r8, r3\n"          \
+    "sxtb16 r3, r3, ror #8\n"  \
+    "smlabb r4, r8, r9, r4\n"  \
+    "smlabb r5, r3, r10, r5\n" \
+    "smlatt r6, r8, r9, r6\n"  \
     "smlatt r7, r3, r10, r7\n"
 
-#define TAP_PAIR(pair)                          \
-    "ldr r3, [r2, #8 * " pair " + 4]\n"         \
-    "ldr r8, [r2, #8 * " pair " + 8]\n"         \
-    "ldr r9, [r1, #16 * " pair " + 24]\n"       \
-    "ldr r10, [r1, #16 * " pair " + 28]\n"      \
-    "ldr r3, [r0, r3]\n"                        \
-    "ldr r8, [r0, r8]\n"                        \
-    "ldr r11, [r1, #16 * " pair " + 32]\n"      \
-    "ldr r12, [r1, #16 * " pair " + 36]\n"      \
-    "pkhbt lr, r3, r8, lsl #16\n"               \
-    "pkhtb r8, r8, r3, asr #16\n"               \
-    "sxtb16 r3, lr\n"                           \
-    "sxtb16 lr, lr, ror #8\n"                   \
-    "smlad r4, r3, r9, r4\n"                    \
-    "smlad r5, lr, r10, r5\n"                   \
-    "sxtb16 r3, r8\n"                           \
-    "sxtb16 r8, r8, ror #8\n"                   \
-    "smlad r6, r3, r11, r6\n"                   \
+#define TAP_PAIR(pair)                     \
+    "ldr r3, [r2, #8 * " pair " + 4]\n"    \
+    "ldr r8, [r2, #8 * " pair " + 8]\n"    \
+    "ldr r9, [r1, #16 * " pair " + 24]\n"  \
+    "ldr r10, [r1, #16 * " pair " + 28]\n" \
+    "ldr r3, [r0, r3]\n"                   \
+    "ldr r8, [r0, r8]\n"                   \
+    "ldr r11, [r1, #16 * " pair " + 32]\n" \
+    "ldr r12, [r1, #16 * " pair " + 36]\n" \
+    "pkhbt lr, r3, r8, lsl #16\n"          \
+    "pkhtb r8, r8, r3, asr #16\n"          \
+    "sxtb16 r3, lr\n"                      \
+    "sxtb16 lr, lr, ror #8\n"              \
+    "smlad r4, r3, r9, r4\n"               \
+    "smlad r5, lr, r10, r5\n"              \
+    "sxtb16 r3, r8\n"                      \
+    "sxtb16 r8, r8, ror #8\n"              \
+    "smlad r6, r3, r11, r6\n"              \
     "smlad r7, r8, r12, r7\n"
 
 #define FOUR_TAP_PAIRS ".irp pair, 0, 1, 2, 3\n" TAP_PAIR("\\pair") ".endr\n"
 
 /* Four pairs a round, then two and one as the low bits of the count ask. A pair leaves the flags alone. */
-#define ANY_TAP_PAIRS                  \
-    "ldr r3, " AT_PAIRS "\n"           \
-    "b 3f\n"                           \
-    "2: push {r3}\n"                   \
-    FOUR_TAP_PAIRS                     \
-    "adds r1, #64\n"                   \
-    "adds r2, #32\n"                   \
-    "pop {r3}\n"                       \
-    "3: subs r3, #4\n"                 \
-    "bhs 2b\n"                         \
-    "lsls r3, r3, #31\n"               \
-    "bcc 4f\n"                         \
-    TAP_PAIR("0") TAP_PAIR("1")        \
-    "add.w r1, r1, #32\n"              \
-    "add.w r2, r2, #16\n"              \
-    "4: bpl 5f\n"                      \
-    TAP_PAIR("0")                      \
-    "adds r1, #16\n"                   \
+#define ANY_TAP_PAIRS           \
+    "ldr r3, " AT_PAIRS "\n"    \
+    "b 3f\n"                    \
+    "2: push {r3}\n"            \
+    FOUR_TAP_PAIRS              \
+    "adds r1, #64\n"            \
+    "adds r2, #32\n"            \
+    "pop {r3}\n"                \
+    "3: subs r3, #4\n"          \
+    "bhs 2b\n"                  \
+    "lsls r3, r3, #31\n"        \
+    "bcc 4f\n"                  \
+    TAP_PAIR("0") TAP_PAIR("1") \
+    "add.w r1, r1, #32\n"       \
+    "add.w r2, r2, #16\n"       \
+    "4: bpl 5f\n"               \
+    TAP_PAIR("0")               \
+    "adds r1, #16\n"            \
     "5: ldr r2, " AT_LIST "\n"
 
 /* `factors` is how far they are from r1. */
-#define END(LOWER, factors)                                                                 \
-    "ldr r3, " AT_OUT "\n ldr lr, " AT_ZERO_POINT "\n"                                      \
-    "ldr r8, [r1, #" factors "]\n ldr r9, [r1, #" factors " + 4]\n"                         \
-    "ldr r10, [r1, #" factors " + 8]\n ldr r11, [r1, #" factors " + 12]\n"                  \
-    "ldr r12, [r1, #" factors " + 16]\n"                                                    \
-    EMX_DSP_STORE_CODE(LOWER, "r4", "r8", "r12", "lr", "[r3, #0]") "lsr r12, r12, #8\n"     \
-    EMX_DSP_STORE_CODE(LOWER, "r5", "r9", "r12", "lr", "[r3, #1]") "lsr r12, r12, #8\n"     \
-    EMX_DSP_STORE_CODE(LOWER, "r6", "r10", "r12", "lr", "[r3, #2]") "lsr r12, r12, #8\n"    \
-    EMX_DSP_STORE_CODE(LOWER, "r7", "r11", "r12", "lr", "[r3, #3]")                         \
-    "ldr r4, " AT_LAST_OUT "\n"                                                             \
-    "adds r1, #" factors " + 20\n"                                                          \
-    "adds r0, #4\n"                                                                         \
-    "adds r3, #4\n"                                                                         \
-    "str r3, " AT_OUT "\n"                                                                  \
-    "subs r3, r3, r4\n"                                                                     \
-    "bls 1b\n"                                                                              \
-    "subs r0, r0, r3\n"                                                                     \
-    "str r4, " AT_OUT "\n"                                                                  \
-    "cmp r3, #4\n"                                                                          \
-    "bne 1b\n"                                                                              \
-    "ldr r3, " AT_PIXELS "\n ldr r5, " AT_LAST_BLOCK "\n ldr r6, " AT_IN_STRIDE "\n"        \
-    "ldr r7, " AT_OUT_STRIDE "\n ldr r1, " AT_PACKED "\n"                                   \
-    "subs r0, r0, r5\n"                                                                     \
-    "add r0, r6\n"                                                                          \
-    "add r4, r7\n"                                                                          \
-    "str r4, " AT_LAST_OUT "\n"                                                             \
-    "subs r4, r4, r5\n"                                                                     \
-    "str r4, " AT_OUT "\n"                                                                  \
-    "subs r3, #1\n"                                                                         \
-    "str r3, " AT_PIXELS "\n"                                                               \
-    "bne 1b\n"                                                                              \
-    "add sp, #40\n"                                                                         \
+#define END(LOWER, factors)                                                          \
+    "ldr r3, " AT_OUT "\n ldr lr, " AT_ZERO_POINT "\n"                               \
+    EMX_DSP_LOAD_FACTORS(factors)                                                    \
+    EMX_DSP_STORE_FOUR(LOWER, "lr", "r3")                                            \
+    "ldr r4, " AT_LAST_OUT "\n"                                                      \
+    "adds r1, #" factors " + 20\n"                                                   \
+    "adds r0, #4\n"                                                                  \
+    "adds r3, #4\n"                                                                  \
+    "str r3, " AT_OUT "\n"                                                           \
+    "subs r3, r3, r4\n"                                                              \
+    "bls 1b\n"                                                                       \
+    "subs r0, r0, r3\n"                                                              \
+    "str r4, " AT_OUT "\n"                                                           \
+    "cmp r3, #4\n"                                                                   \
+    "bne 1b\n"                                                                       \
+    "ldr r3, " AT_PIXELS "\n ldr r5, " AT_LAST_BLOCK "\n ldr r6, " AT_IN_STRIDE "\n" \
+    "ldr r7, " AT_OUT_STRIDE "\n ldr r1, " AT_PACKED "\n"                            \
+    "subs r0, r0, r5\n"                                                              \
+    "add r0, r6\n"                                                                   \
+    "add r4, r7\n"                                                                   \
+    "str r4, " AT_LAST_OUT "\n"                                                      \
+    "subs r4, r4, r5\n"                                                              \
+    "str r4, " AT_OUT "\n"                                                           \
+    "subs r3, #1\n"                                                                  \
+    "str r3, " AT_PIXELS "\n"                                                        \
+    "bne 1b\n"                                                                       \
+    "add sp, #40\n"                                                                  \
     "pop {r4-r11, pc}\n"
 
-#define RUN(name)                                                                       \
+#define RUN(name)                                                                          \
     EMX_NAKED void name(EMX_IN_REGISTER const void *job, EMX_IN_REGISTER uintptr_t corner, \
                         EMX_IN_REGISTER int8_t *out, EMX_IN_REGISTER int32_t pixels)
 

@@ -30,6 +30,19 @@
     "ssat " sum ", #8, " sum "\n"                                              \
     "strb " sum ", " address "\n"
 
+/* One pixel's sums in r4-r7, with the factors at `offset` from r1. Uses r8-r12. */
+#define EMX_DSP_LOAD_FACTORS(offset)    \
+    "ldr r8, [r1, #" offset "]\n"       \
+    "ldr r9, [r1, #" offset " + 4]\n"   \
+    "ldr r10, [r1, #" offset " + 8]\n"  \
+    "ldr r11, [r1, #" offset " + 12]\n" \
+    "ldr r12, [r1, #" offset " + 16]\n"
+#define EMX_DSP_STORE_FOUR(LOWER, zero_point, out)                                                  \
+    EMX_DSP_STORE_CODE(LOWER, "r4", "r8", "r12", zero_point, "[" out ", #0]") "lsr r12, r12, #8\n"  \
+    EMX_DSP_STORE_CODE(LOWER, "r5", "r9", "r12", zero_point, "[" out ", #1]") "lsr r12, r12, #8\n"  \
+    EMX_DSP_STORE_CODE(LOWER, "r6", "r10", "r12", zero_point, "[" out ", #2]") "lsr r12, r12, #8\n" \
+    EMX_DSP_STORE_CODE(LOWER, "r7", "r11", "r12", zero_point, "[" out ", #3]")
+
 typedef uint32_t __attribute__((may_alias, aligned(1))) emx_unaligned_word;
 
 EMX_INLINE uint32_t emx_load_four(const int8_t *from) { return *(const emx_unaligned_word *)(const void *)from; }

@@ -72,8 +72,8 @@ EMX_NAKED void pair_product(EMX_IN_REGISTER product_job *job, EMX_IN_REGISTER co
 }
 
 /* Multiplies a word of four weights shifted right by 0, 8, 16 and 24 bits, and separates the sums at the end. */
-#define MULTIPLY_FOUR(element, weights)                         \
-    "ldrb r2, [r0, #" element "]\n"                             \
+#define MULTIPLY_FOUR(element, weights)                           \
+    "ldrb r2, [r0, #" element "]\n"                               \
     "lsrs r3, " weights ", #8\n muls r3, r2, r3\n add r9, r3\n"   \
     "lsrs r3, " weights ", #16\n muls r3, r2, r3\n add r10, r3\n" \
     "lsrs r3, " weights ", #24\n muls r3, r2, r3\n add r11, r3\n" \
@@ -112,10 +112,10 @@ EMX_NAKED void single_product(EMX_IN_REGISTER product_job *job, EMX_IN_REGISTER 
             EMX_RESTORE_AND_RETURN);
 }
 
-#define JOIN(offset)                  \
-    "ldrb r1, [r3, " offset "]\n"     \
+#define JOIN(offset)                      \
+    "ldrb r1, [r3, " offset "]\n"         \
     "ldrb " offset ", [r2, " offset "]\n" \
-    "lsls r1, r1, #16\n"              \
+    "lsls r1, r1, #16\n"                  \
     "adds " offset ", " offset ", r1\n"
 
 /* r0 the patches, r12 their end, r8 the offsets, r9 the sign bits, r10 and r11 the whole and upper sums. */

@@ -15,14 +15,14 @@ typedef struct {
 
 #define MULTIPLY(weight, address, sum) "ldrsb r6, " address "\n muls r6, " weight ", r6\n add " sum ", r6\n"
 
-#define TAP                                                       \
-    "ldm r0!, {r4}\n"                                             \
-    "ldm r2!, {r5}\n"                                             \
-    "sxtb r7, r5\n" MULTIPLY("r7", "[r1, r4]", "r8")              \
-    "asrs r7, r5, #24\n" MULTIPLY("r7", "[r3, r4]", "r10")        \
-    "adds r4, #1\n"                                               \
-    "rev16 r5, r5\n"                                              \
-    "sxtb r7, r5\n" MULTIPLY("r7", "[r1, r4]", "r9")              \
+#define TAP                                                \
+    "ldm r0!, {r4}\n"                                      \
+    "ldm r2!, {r5}\n"                                      \
+    "sxtb r7, r5\n" MULTIPLY("r7", "[r1, r4]", "r8")       \
+    "asrs r7, r5, #24\n" MULTIPLY("r7", "[r3, r4]", "r10") \
+    "adds r4, #1\n"                                        \
+    "rev16 r5, r5\n"                                       \
+    "sxtb r7, r5\n" MULTIPLY("r7", "[r1, r4]", "r9")       \
     "asrs r7, r5, #24\n" MULTIPLY("r7", "[r3, r4]", "r11")
 
 /* r0 the list, r12 its end, r1 and r3 the corner at the block's channels 0 and 2, r2 weights, lr the next sums.

@@ -5,24 +5,24 @@
 #if EMX_THUMB_ASSEMBLY && !defined(__thumb2__)
 
 /* r3 = r3 * r4 / 2^31 with ties up, from 16-bit halves. The last carry is the rounding. Uses r4-r7. */
-#define HIGH_MULTIPLY        \
-    "uxth r6, r3\n"          \
-    "asrs r3, r3, #16\n"     \
-    "uxth r7, r4\n"          \
-    "lsrs r4, r4, #16\n"     \
-    "movs r5, r7\n"          \
-    "muls r5, r6, r5\n"      \
-    "lsrs r5, r5, #16\n"     \
-    "muls r6, r4, r6\n"      \
-    "adds r6, r6, r5\n"      \
-    "muls r7, r3, r7\n"      \
-    "muls r3, r4, r3\n"      \
-    "uxth r5, r7\n"          \
-    "asrs r7, r7, #16\n"     \
-    "adds r3, r3, r7\n"      \
-    "adds r3, r3, r3\n"      \
-    "adds r6, r6, r5\n"      \
-    "lsrs r6, r6, #15\n"     \
+#define HIGH_MULTIPLY    \
+    "uxth r6, r3\n"      \
+    "asrs r3, r3, #16\n" \
+    "uxth r7, r4\n"      \
+    "lsrs r4, r4, #16\n" \
+    "movs r5, r7\n"      \
+    "muls r5, r6, r5\n"  \
+    "lsrs r5, r5, #16\n" \
+    "muls r6, r4, r6\n"  \
+    "adds r6, r6, r5\n"  \
+    "muls r7, r3, r7\n"  \
+    "muls r3, r4, r3\n"  \
+    "uxth r5, r7\n"      \
+    "asrs r7, r7, #16\n" \
+    "adds r3, r3, r7\n"  \
+    "adds r3, r3, r3\n"  \
+    "adds r6, r6, r5\n"  \
+    "lsrs r6, r6, #15\n" \
     "adcs r3, r6\n"
 
 #define STORE_AND_GO_ON(code) \

@@ -61,11 +61,20 @@ def pointwise_layers(rng):
         height, width = [(1, 1), (2, 1), (3, 1), (3, 3), (2, 4)][index % 5]
         lowest = -128 if index % 3 else -127
         yield conv(rng, axis(height), axis(width), depth, filters[index % 13], lowest_weight=lowest)
-    yield conv(rng, axis(3), axis(1), 1030, 5)  # too long for a pair of patches
+    for depth in range(4, 40, 4):
+        yield conv(rng, axis(1), axis(1), depth, depth // 4)
+        yield conv(rng, axis(1), axis(1), depth, 33)
+        for count in (6, 33):
+            node = conv(rng, axis(1), axis(1), depth, count)
+            node.op.weights[:2, 0, 0, 0] = -1, -128
+            yield node
+    for depth in (1028, 1030):  # too long for a pair of patches
+        yield conv(rng, axis(3), axis(2), depth, 5)
+    yield conv(rng, axis(3, 3, before=1), axis(3, 3, before=1), 116, 4)
 
 
 def windowed_layers(rng):
-    for channels in (1, 2, 3, 4, 5, 8, 20):
+    for channels in (1, 2, 3, 4, 5, 8, 19, 20):
         yield conv(rng, axis(5, 3, before=1), axis(5, 3, before=1), channels, 6)
         yield conv(rng, axis(6, 3, 2, after=1), axis(6, 3, 2, after=1), channels, 4, lowest_weight=-128)
         yield conv(rng, axis(9, 5, before=4, after=0), axis(1), channels, 7)

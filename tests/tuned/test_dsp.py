@@ -25,6 +25,7 @@ def trials():
 
 def test_the_trials_reach_every_kernel(trials):
     wanted = {"emx_conv_s8_dsp", "emx_conv_relu_s8_dsp", "emx_conv_wide_s8_dsp", "emx_depthwise_s8_dsp"}
+    wanted |= {"emx_dense_s8_dsp", "emx_dense_wide_s8_dsp"}
     wanted |= {"emx_max_pool_s8_dsp", "emx_average_pool_s8_dsp", "emx_add_s8_linear"}
     assert {trial.call.function for trial in trials} >= wanted
 

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from emx.backends.call import Declined, KernelCall
+from emx.backends.call import Declined, KernelCall, Scratch
 from emx.backends.tuned.scalar import conv as scalar
 from emx.backends.tuned.scalar import layout
 from emx.backends.tuned.scalar.layout import block_members, pad_axis, round_up, to_words
@@ -17,6 +17,9 @@ from emx.target import Target
 
 OUTPUT_CYCLES = 12
 MAX_BYTEWISE_RUN = 48  # longer runs of neighbouring elements are faster copied as words and widened afterwards
+# Widening a lone pixel first saves about 4% when there are many filters, for two bytes of scratch an element.
+MAX_WIDENED_DENSE_LENGTH = 1024
+MIN_WIDENED_DENSE_FILTERS = 32
 NARROW_SUM_LIMIT = 2**23
 
 
@@ -27,22 +30,30 @@ def check_conv(node: Node, target: Target) -> KernelCall | Declined:
     conv = _simplify_constant_filters(node.op)
     if conv.shifts.max() >= 0:  # the DSP kernels round by the carry of a right shift
         return scalar.check_conv(node, target)
-    filters, length = len(conv.weights), layout.patch_length(conv)
     if layout.fits_tap_list(node):
-        window, cycles = layout.sliding(conv), 2.5 * length + OUTPUT_CYCLES
+        window, cycles = layout.sliding(conv), 2.5 * layout.patch_length(conv) + OUTPUT_CYCLES
         return layout.tap_list_call("emx_depthwise_s8_dsp", node, window, pack_depthwise(conv), output_cycles=cycles)
+    return _matrix_call(node, conv)
 
+
+def _matrix_call(node: Node, conv: QuantizedConv) -> KernelCall:
+    filters, length, at_once = len(conv.weights), layout.patch_length(conv), layout.pixels_at_once(node, conv)
     is_wide = not _fits_narrow_form(conv)
-    is_rectified = conv.output.low >= conv.output.zero_point
-    is_staged = conv.weights.shape[3] % 4 != 0 and not conv.is_pointwise
-    patch_bytes = 2 * round_up(length, 4) * layout.pixels_at_once(node, conv)
+    can_read_in_place = conv.is_pointwise and at_once == 1 and length % 4 == 0
+    if can_read_in_place and (length > MAX_WIDENED_DENSE_LENGTH or filters < MIN_WIDENED_DENSE_FILTERS):
+        function, scratch = "emx_dense_wide_s8_dsp" if is_wide else "emx_dense_s8_dsp", None
+    else:
+        is_rectified = conv.output.low >= conv.output.zero_point
+        function = "emx_conv_wide_s8_dsp" if is_wide else "emx_conv_relu_s8_dsp" if is_rectified else "emx_conv_s8_dsp"
+        is_staged = conv.weights.shape[3] % 4 != 0 and not conv.is_pointwise
+        scratch = Scratch(2 * round_up(length, 4) * at_once + is_staged * round_up(length + 3, 4))
     overhead = filters * OUTPUT_CYCLES + conv.groups * (2 * length + 100)
     return layout.patch_call(
-        "emx_conv_wide_s8_dsp" if is_wide else "emx_conv_relu_s8_dsp" if is_rectified else "emx_conv_s8_dsp",
+        function,
         node,
         pack_conv(conv, is_wide=is_wide),
         _gather_offsets(node, conv),
-        scratch_bytes=patch_bytes + (round_up(length + 3, 4) if is_staged else 0),
+        scratch=scratch,
         pair_cycles=(1.17 if is_wide else 0.98) * filters * length + overhead,
         single_cycles=(1.5 if is_wide else 1.25) * filters * length + 1.3 * overhead,
     )

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from emx.backends.call import Declined, KernelCall
+from emx.backends.call import Declined, KernelCall, Scratch
 from emx.backends.tuned.scalar import layout
 from emx.backends.tuned.scalar.layout import BLOCK, pad_axis, round_up, to_words
 from emx.backends.windowed import bias_with_zero_point, decline_unless_plain_int8
@@ -29,7 +29,7 @@ def check_conv(node: Node, target: Target) -> KernelCall | Declined:
         node,
         pack_conv(conv),
         layout.element_offsets(node, conv) if layout.gathers_by_offsets(node, conv) else None,
-        scratch_bytes=round_up(length, 4) * (4 if layout.pixels_at_once(node, conv) == 2 else 1),
+        scratch=Scratch(round_up(length, 4) * (4 if layout.pixels_at_once(node, conv) == 2 else 1)),
         pair_cycles=3.2 * filters * length + overhead,
         single_cycles=3.8 * filters * length + overhead,
     )

@@ -98,7 +98,7 @@ def patch_call(
     packed: Array,
     offsets: Array | None,
     *,
-    scratch_bytes: int,
+    scratch: Scratch | None,
     pair_cycles: float,
     single_cycles: float,
 ) -> KernelCall:
@@ -120,9 +120,7 @@ def patch_call(
     }
     odd_pixel = (single_cycles - pair_cycles) * (at_once == 2 and width % 2)
     cost = Cost(width * (pair_cycles if at_once == 2 else single_cycles), 150 + odd_pixel)
-    return _call(
-        function, node, sliding(conv), Params("emx_patch_conv_params", fields), packed, Scratch(scratch_bytes), cost
-    )
+    return _call(function, node, sliding(conv), Params("emx_patch_conv_params", fields), packed, scratch, cost)
 
 
 def tap_list_call(
@@ -144,7 +142,13 @@ def tap_list_call(
 
 
 def _call(
-    function: str, node: Node, window: Sliding, params: Params, packed: Array | None, scratch: Scratch, cost: Cost
+    function: str,
+    node: Node,
+    window: Sliding,
+    params: Params,
+    packed: Array | None,
+    scratch: Scratch | None,
+    cost: Cost,
 ) -> KernelCall:
     channels = node.input.shape[3]
     shared: dict[str, Field] = {
@@ -159,7 +163,7 @@ def _call(
     return KernelCall(
         function=function,
         params=Params(params.c_type, {**shared, **params.fields}),
-        args=[x, *weights, write_rows(node.output), scratch],
+        args=[x, *weights, write_rows(node.output), *([scratch] if scratch else [])],
         dtype=INT8,
         macs=0 if packed is None else conv_macs(node),
         rows=window.rows.out,
