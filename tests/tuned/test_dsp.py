@@ -1,8 +1,12 @@
+import re
+import subprocess
+
 import numpy as np
 import pytest
 
 from emx.backends.tuned.dsp import CHECKERS
 from emx.ir.fixed_point import to_factor
+from emx.resources import RUNTIME_C
 from emx.target import find_target
 from tests.tuned import int8_layers as layers
 from tests.tuned.int8_layers import RELU, SIGNED, average_pool, axis, conv, max_pool
@@ -52,6 +56,14 @@ def test_equals_the_reference(trials, tmp_path, target):
 )
 def test_build_flags(trials, tmp_path, target, cflags, clang):
     check_trials(trials, tmp_path, target, cflags, clang=clang)
+
+
+def test_instrumentation_stays_out_of_the_naked_functions():
+    flags = ["-mthumb", "-mcpu=cortex-m4", "-fstack-protector-all", "-fprofile-arcs"]
+    includes = [f"-I{RUNTIME_C / folder}" for folder in ("common", "scalar")]
+    command = ["arm-none-eabi-gcc", *flags, *includes, "-S", RUNTIME_C / "dsp/emx_dense_s8_dsp.c", "-o", "-"]
+    text = subprocess.run(command, capture_output=True, text=True, check=True).stdout
+    assert re.search(r"^direct_product:\n(?:\s*[@.].*\n)*\s*push \{r4-r11", text, re.MULTILINE)
 
 
 def test_a_clamp_at_the_zero_point_takes_the_shorter_rounding():
