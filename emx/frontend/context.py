@@ -37,6 +37,8 @@ class Context(Builder):
         self.declared_types: dict[Tensor, int] = {}  # ONNX's own, for constants and inputs
         self.double_values: dict[Any, Array] = {}  # of the float64 constants, by their tensors
         self.has_narrowed_floats = False
+        self.model_inputs: dict[Tensor, str] = {}
+        self.shape_inputs: set[str] = set()  # those of them that were found to decide a shape
         self.problems: list[NodeProblem] = []
         self._shared: dict[Any, Any] = {}
 
@@ -72,10 +74,22 @@ class Context(Builder):
         if tensor.data is not None:
             return tensor.data
         name = next((name for name in self.node.input if self.scope.get(name) is tensor), None)
+        sources = self._sources(tensor)
+        self.shape_inputs.update(sources)
+        origin = f"depends on the model's input {' and '.join(map(repr, sources))}" if sources else "varies at run time"
         raise InvalidOperationError(
-            f"{f'input {name!r}' if name else 'an input'} decides a shape, so it must be a constant, but it is "
-            "computed at run time; make it an initializer, or export with fixed sizes"
+            f"{f'input {name!r}' if name else 'an input'} decides a shape, so it must be a constant, but it "
+            f"{'is given at run time' if sources == [name] else origin}; make it an initializer, or export with "
+            "fixed sizes"
         )
+
+    def _sources(self, tensor: Tensor) -> list[str]:
+        seen, pending = set(), [tensor]
+        while pending:
+            if (x := pending.pop()) not in seen:
+                seen.add(x)
+                pending += x.producer.inputs if x.producer else ()
+        return [name for x, name in self.model_inputs.items() if x in seen]
 
     def number(self, tensor: Tensor) -> Any:
         """The value of a scalar input that decides a shape."""

@@ -25,6 +25,14 @@ from emx.limits import MAX_NESTING, MAX_NODES
 OLDEST_OPSET = 7
 
 
+class RunTimeShapeError(UnsupportedModelError):
+    """Among the problems is that the model's `inputs` decide a shape."""
+
+    def __init__(self, problems: Sequence[NodeProblem], inputs: set[str]) -> None:
+        super().__init__(problems)
+        self.inputs = inputs
+
+
 def lower_onnx(model: ModelProto, dims: Mapping[str, int], *, channels_last_inputs: bool = False) -> Graph:
     return _Walker(model).lower(dims, channels_last_inputs)
 
@@ -60,12 +68,13 @@ class _Walker:
                     tensor = b.channels_first(b.input(value.name, (shape[0], *shape[2:], shape[1]), dtype))
                 else:
                     tensor = b.input(value.name, shape, dtype)
-                b.scope[value.name] = tensor
+                b.scope[value.name], b.model_inputs[tensor] = tensor, value.name
                 b.declared_types[tensor] = value.type.tensor_type.elem_type
         with suppress(AlreadyReportedError):
             outputs = self._lower_graph(graph)
         if self.problems:
-            raise UnsupportedModelError(list(dict.fromkeys(self.problems)))
+            problems = list(dict.fromkeys(self.problems))
+            raise RunTimeShapeError(problems, b.shape_inputs) if b.shape_inputs else UnsupportedModelError(problems)
         named = zip((value.name for value in graph.output), outputs, strict=True)
         with b.attributed_to():
             return b.finish([y.as_port(b, name) if isinstance(y, Padded) else Port(name, y) for name, y in named])
@@ -162,7 +171,9 @@ class _Walker:
             require(not refusal(node.op_type), refusal(node.op_type) or "")
             place = f"opset {opset}" + (f" of domain {domain!r}" if domain else "")
             require(has_body(schema), f"{'unsupported' if schema else 'unknown'} operator in {place}")
-        require(domain or opset >= OLDEST_OPSET, f"opset {opset} is too old; export with {OLDEST_OPSET} or later")
+        oldest = find_schema(node, OLDEST_OPSET) if opset < OLDEST_OPSET and not domain and not function else None
+        is_current = domain or function or opset >= OLDEST_OPSET or (oldest and oldest.since_version <= opset)
+        require(is_current, f"opset {opset} is too old; export with {OLDEST_OPSET} or later")
         if schema:
             check_attributes(node, schema)
         for name in names_read(node):

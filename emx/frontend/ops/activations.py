@@ -114,7 +114,11 @@ def softmax(b: Context, x: Tensor, *, axis: int = -1) -> Tensor:
 @onnx_op("LogSoftmax", since=13)
 def log_softmax(b: Context, x: Tensor, *, axis: int = -1) -> Tensor:
     shifted = b.sub(x, b.reduce("max", x, [axis]))
-    return b.sub(shifted, b.apply("log", b.reduce("sum", b.apply("exp", shifted), [axis])))
+    # A maximum's own 1 is left out of the sum, where it would round away a small loss.
+    is_peak = b.equal(shifted, 0)
+    ties = b.sub(b.reduce("sum", b.cast(is_peak, FLOAT32), [axis]), 1)
+    others = b.reduce("sum", b.where(is_peak, 0, b.apply("exp", shifted)), [axis])
+    return b.sub(shifted, b.apply("log1p", b.add(ties, others)))
 
 
 @onnx_op("Hardmax", since=13)

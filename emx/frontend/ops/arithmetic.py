@@ -83,11 +83,15 @@ def power_of(b: Context, x: Tensor, exponent: float) -> Tensor:
 
 @onnx_op("Pow")
 def power(b: Context, x: Tensor, exponent: Tensor) -> Tensor:
-    dtype = FLOAT32 if FLOAT32 in (x.dtype, exponent.dtype) else x.dtype if x.dtype == exponent.dtype else INT64
-    base = b.cast(x, dtype)
-    if exponent.data is not None and exponent.size == 1 and exponent.rank <= x.rank:
-        return b.cast(power_of(b, base, b.number(b.cast(exponent, dtype))), x.dtype)
-    return b.cast(b.apply("pow", base, b.cast(exponent, dtype)), x.dtype)
+    is_whole = exponent.dtype != FLOAT32 or (exponent.data is not None and not (exponent.data % 1).any())
+    dtype = FLOAT32 if x.dtype == FLOAT32 or not is_whole else x.dtype if x.dtype == exponent.dtype else INT64
+    base, exponent = b.cast(x, dtype), b.cast(exponent, dtype)
+    is_known = exponent.is_constant and exponent.size == 1 and exponent.rank <= x.rank
+    y = power_of(b, base, b.number(exponent)) if is_known else b.apply("pow", base, exponent)
+    if dtype == FLOAT32 != x.dtype:  # a whole result that falls an ulp short must not be truncated
+        whole = b.apply("round", y)
+        y = b.where(b.less(b.apply("abs", b.sub(y, whole)), b.mul(b.apply("abs", y), 5e-7)), whole, y)
+    return b.cast(y, x.dtype)
 
 
 @onnx_op("IsNaN")

@@ -9,6 +9,7 @@ from typing import Any, Literal
 from onnx import TensorProto, numpy_helper
 
 from emx.frontend.context import Context
+from emx.frontend.element_types import read_constant
 from emx.frontend.ops.ml_features import feature_rows
 from emx.frontend.ops.ml_models import best_label, class_labels, label_of, transformed
 from emx.frontend.registry import ML, onnx_op
@@ -20,12 +21,15 @@ _AGGREGATES: dict[str, Literal["sum", "min", "max"]] = {"AVERAGE": "sum", "SUM":
 _TRANSFORMS = ("NONE", "SOFTMAX", "LOGISTIC", "SOFTMAX_ZERO", "PROBIT")
 
 
-def _as_lists(attributes: dict[str, Any]) -> dict[str, Any]:
+def _as_lists(b: Context, attributes: dict[str, Any]) -> dict[str, Any]:
     """Tensors become lists, in their own precision, under the name of the plain attribute. Any other is empty."""
     lists: dict[str, Any] = defaultdict(list)
     for name, value in attributes.items():
-        is_tensor = isinstance(value, TensorProto)
-        lists[name.removesuffix("_as_tensor")] = numpy_helper.to_array(value).ravel().tolist() if is_tensor else value
+        if isinstance(value, TensorProto):
+            # Float64 features arrive rounded, so a threshold that one equals must be rounded in the same way.
+            is_rounded = any(b.declared_types[x] == TensorProto.DOUBLE for x in b.model_inputs)
+            value = (read_constant if is_rounded else numpy_helper.to_array)(value).ravel().tolist()
+        lists[name.removesuffix("_as_tensor")] = value
     return lists
 
 
@@ -67,14 +71,14 @@ def tree_regressor(
     b: Context, x: Tensor, *, aggregate_function: str = "SUM", n_targets: int = 1, post_transform: str = "NONE",
     **attributes: Any,
 ) -> Tensor:  # fmt: skip
-    a = _as_lists(attributes)
+    a = _as_lists(b, attributes)
     scores = _scores_by_ids(b, x, a, "target", n_targets, aggregate_function)
     return transformed(b, _with_base(b, scores, a["base_values"]), post_transform)
 
 
 @onnx_op("TreeEnsembleClassifier", domain=ML)
 def tree_classifier(b: Context, x: Tensor, *, post_transform: str = "NONE", **attributes: Any) -> tuple[Tensor, Tensor]:
-    a = _as_lists(attributes)
+    a = _as_lists(b, attributes)
     labels = class_labels(a["classlabels_int64s"], a["classlabels_strings"])
     if len(labels) != 2 or len(set(a["class_ids"])) != 1:
         scores = _with_base(b, _scores_by_ids(b, x, a, "class", len(labels), "SUM"), a["base_values"])
@@ -94,7 +98,7 @@ def tree_ensemble(
     b: Context, x: Tensor, *, aggregate_function: int = 1, n_targets: int = 1, post_transform: int = 0,
     **attributes: Any,
 ) -> Tensor:  # fmt: skip
-    a = _as_lists(attributes)
+    a = _as_lists(b, attributes)
     values, missing = iter(a["membership_values"]), a["nodes_missing_value_tracks_true"]
     tested = [
         list(itertools.takewhile(lambda v: not math.isnan(v), values)) if MODES[mode] == "BRANCH_MEMBER" else [split]

@@ -61,6 +61,12 @@ def max_pool(b: Context, x: Tensor, *, storage_order: int = 0, **attributes: Any
 def average_pool(b: Context, x: Tensor, *, count_include_pad: int = 0, **attributes: Any) -> Tensor:
     require(x.dtype == FLOAT32, f"needs floats, not {x.dtype}")
     window = read_window(x.shape[2:], **attributes)
+    is_disputed = count_include_pad and any(axis.dilation > 1 and axis.overhang > axis.pad_after for axis in window)
+    require(
+        not is_disputed,
+        "ONNX and ONNX Runtime disagree on count_include_pad for a dilated window that ceil_mode takes past the "
+        "padding; export with explicit pads",
+    )
     padded = any(axis.pad_before or min(axis.pad_after, axis.overhang) > 0 for axis in window)
     return pool(b, x, window, partial(AveragePool, count_padding=bool(count_include_pad) and padded))
 

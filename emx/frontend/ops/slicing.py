@@ -58,9 +58,11 @@ def _pad_or_crop(
     require(mode in ("constant", "reflect", "edge", "wrap"), f"mode is {mode!r}, which ONNX does not define")
     before, after = [0] * x.rank, [0] * x.rank
     for axis, (start, end) in margins.items():
-        require(x.shape[axis] + min(start, 0) + min(end, 0) >= 0, f"its pads crop more than {x} has")
-        x = b.slice(x, axis, max(-start, 0), x.shape[axis] + min(end, 0))
-        before[axis], after[axis] = max(start, 0), max(end, 0)
+        size = start + x.shape[axis] + end
+        require(size >= 0, f"its pads crop more than {x} has")
+        x = b.slice(x, axis, max(-start, 0), max(x.shape[axis] + min(end, 0), 0))
+        before[axis] = min(max(start, 0), size)
+        after[axis] = size - before[axis] - x.shape[axis]
     if mode == "constant":
         return b.pad(x, before, after, value)
     for axis, (size, start, end) in enumerate(zip(x.shape, before, after, strict=True)):
