@@ -251,6 +251,13 @@ EMX_OUTLINE void convolve(const emx_mve_conv_s8_params *p, conv_progress *at, co
     }
 }
 
+EMX_INLINE void convolve_in_place(const emx_mve_conv_s8_params *p, conv_progress *at, const int8_t *in, int32_t count)
+{
+    at->job.chunks = p->direct_chunks;
+    at->job.in_step = emx_pixel_step(&p->sweep);
+    convolve(p, at, in, count);
+}
+
 EMX_INLINE void convolve_patches(const emx_mve_conv_s8_params *p, conv_progress *at, const int8_t *patches,
                                  int32_t count)
 {
@@ -288,11 +295,35 @@ EMX_INLINE void gather(const emx_mve_conv_s8_params *p, const emx_run *run, cons
     }
 }
 
+EMX_OUTLINE void convolve_runs(const emx_mve_conv_s8_params *p, conv_progress *at, const int8_t *in, int32_t first_row,
+                               int32_t rows)
+{
+    const emx_sweep *s = &p->sweep;
+    int8_t *const patches = (int8_t *)at->job.sums + p->sums_bytes;
+    int32_t waiting = 0;
+    emx_run run;
+    emx_begin_runs(s, &run, first_row, rows);
+    while (emx_next_run(s, &run)) {
+        const int direct = p->direct_chunks && !emx_run_is_padded(s, &run);
+        if (waiting && (direct || waiting == p->patches)) {
+            convolve_patches(p, at, patches, waiting);
+            waiting = 0;
+        }
+        if (direct) {
+            convolve_in_place(p, at, in + run.offset, run.pixels);
+        } else {
+            run.pixels = emx_min(run.pixels, p->patches - waiting);
+            gather(p, &run, in, patches + waiting * p->patch_bytes);
+            waiting += run.pixels;
+        }
+    }
+    if (waiting)
+        convolve_patches(p, at, patches, waiting);
+}
+
 EMX_KERNEL void emx_mve_conv_s8(const emx_mve_conv_s8_params *p, const int8_t *in, int8_t *out, void *scratch,
                                 int32_t first_row, int32_t rows)
 {
-    const emx_sweep *s = &p->sweep;
-    int8_t *const patches = (int8_t *)scratch + p->sums_bytes;
     conv_progress at;
     at.job.sums = scratch;
     at.job.out_step = p->out_stride;
@@ -302,35 +333,18 @@ EMX_KERNEL void emx_mve_conv_s8(const emx_mve_conv_s8_params *p, const int8_t *i
     at.weights = p->weights;
     at.stages = p->stages;
     at.out = out;
-    for (int32_t group = 0;;) {
-        int32_t waiting = 0;
-        emx_run run;
+    for (int32_t groups = p->groups;;) {
         at.written = 0;
-        emx_begin_runs(s, &run, first_row, rows);
-        while (emx_next_run(s, &run)) {
-            const int direct = p->direct_chunks && !emx_run_is_padded(s, &run);
-            if (waiting && (direct || waiting == p->patches)) {
-                convolve_patches(p, &at, patches, waiting);
-                waiting = 0;
-            }
-            run.offset += group * p->group_inputs;
-            if (direct) {
-                at.job.chunks = p->direct_chunks;
-                at.job.in_step = emx_pixel_step(s);
-                convolve(p, &at, in + run.offset, run.pixels);
-            } else {
-                run.pixels = emx_min(run.pixels, p->patches - waiting);
-                gather(p, &run, in, patches + waiting * p->patch_bytes);
-                waiting += run.pixels;
-            }
-        }
-        if (waiting)
-            convolve_patches(p, &at, patches, waiting);
-        if (++group == p->groups)
+        if (p->sweep.row_pixels && !p->patches)
+            convolve_in_place(p, &at, in, rows * p->sweep.row_pixels); /* one run, with no padding */
+        else
+            convolve_runs(p, &at, in, first_row, rows);
+        if (--groups == 0)
             return;
         const int32_t quads = (p->group_outputs + 3) / 4;
         at.weights += 4 * quads * p->depth;
         at.stages += quads * (4 + emx_stage_words(p->long_form));
         at.out += p->group_outputs;
+        in += p->group_inputs;
     }
 }

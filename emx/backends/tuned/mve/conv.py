@@ -161,6 +161,6 @@ def conv_s8(node: Node, target: Target) -> KernelCall | Declined:
         dtype=INT8,
         macs=conv_macs(node),
         rows=conv.rows.out,
-        cost=Cost(conv.columns.out * per_pixel + 250 * conv.groups * sweep.runs_per_row, per_call=280 + odd_pixel),
+        cost=Cost(conv.columns.out * per_pixel + 250 * conv.groups * sweep.runs_per_row, per_call=200 + odd_pixel),
         images=x.shape[0],
     )
