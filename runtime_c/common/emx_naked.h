@@ -1,17 +1,23 @@
 /* Functions whose whole body is assembly. They keep the calling convention themselves, so no optimisation level or
- * frame pointer can take registers from them. They leave r9 alone, which some platforms reserve. */
+ * frame pointer can take registers from them. Those for Helium and the FPU leave r9 alone, which some platforms
+ * reserve. */
 #ifndef EMX_NAKED_H
 #define EMX_NAKED_H
 
 #include "emx_kernel.h"
 
-#if (defined(__GNUC__) || defined(__clang__)) && defined(__thumb2__) && !defined(__ARM_BIG_ENDIAN)
+#if (defined(__GNUC__) || defined(__clang__)) && defined(__thumb__) && !defined(__ARM_BIG_ENDIAN)
+#ifdef __thumb2__
 #define EMX_HAS_NAKED 1
+#endif
 
-#if defined(__clang__) || __GNUC__ >= 11
+/* GCC would put stack guards and coverage counters even here, where they destroy the arguments. */
+#if defined(__clang__)
 #define EMX_UNGUARDED __attribute__((no_stack_protector))
+#elif __GNUC__ >= 11
+#define EMX_UNGUARDED __attribute__((no_stack_protector, no_profile_instrument_function))
 #else
-#define EMX_UNGUARDED __attribute__((optimize("no-stack-protector")))
+#define EMX_UNGUARDED __attribute__((optimize("no-stack-protector"), no_profile_instrument_function))
 #endif
 #define EMX_NAKED static __attribute__((naked, noinline, unused, no_instrument_function)) EMX_UNGUARDED EMX_PLACED
 #define EMX_IN_REGISTER __attribute__((unused)) /* marks their parameters */

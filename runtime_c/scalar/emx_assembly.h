@@ -1,33 +1,14 @@
-/* Inner loops that need every register are naked functions, which save what they use themselves. So they build at
- * any optimisation level and with a frame pointer. Each has a twin in plain C that reads the same packed weights. */
+/* Whether the scalar and DSP kernels use their naked inner loops. Each has a twin in plain C that reads the same
+ * packed weights. */
 #ifndef EMX_ASSEMBLY_H
 #define EMX_ASSEMBLY_H
 
-#include "emx_kernel.h"
-
-/* GCC puts stack guards and coverage counters even into naked functions, where they destroy the arguments. */
-#ifdef __has_attribute
-#if __has_attribute(no_stack_protector)
-#define EMX_UNGUARDED __attribute__((no_stack_protector))
-#endif
-#if __has_attribute(no_profile_instrument_function)
-#define EMX_UNCOUNTED __attribute__((no_profile_instrument_function))
-#endif
-#endif
-#if !defined(EMX_UNGUARDED) && !defined(__SSP_ALL__)
-#define EMX_UNGUARDED
-#endif
-#ifndef EMX_UNCOUNTED
-#define EMX_UNCOUNTED
-#endif
+#include "emx_naked.h"
 
 /* The loops are entered through computed branches, which branch protection forbids. They also borrow r9: where an
  * interrupt handler relies on it, define EMX_NO_ASSEMBLY. */
-#if defined(__GNUC__) && defined(__thumb__) && defined(EMX_UNGUARDED) && !defined(__ARM_BIG_ENDIAN) && \
-    !defined(__ARM_FEATURE_BTI_DEFAULT) && !defined(__ARM_RWPI) && !defined(EMX_NO_ASSEMBLY)
+#if defined(EMX_NAKED) && !defined(__ARM_FEATURE_BTI_DEFAULT) && !defined(__ARM_RWPI) && !defined(EMX_NO_ASSEMBLY)
 #define EMX_THUMB_ASSEMBLY 1
-#define EMX_NAKED static __attribute__((naked, noinline, no_instrument_function)) EMX_UNGUARDED EMX_UNCOUNTED EMX_PLACED
-#define EMX_IN_REGISTER __attribute__((unused))
 
 /* For Armv6-M, which can only push the low registers. The first takes 36 bytes of stack and keeps r0-r3. */
 #define EMX_SAVE_REGISTERS \
