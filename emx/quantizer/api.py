@@ -11,13 +11,10 @@ import onnx
 from emx.data import Samples, Source, read_samples
 from emx.errors import InputError
 from emx.frontend.load import ModelSource, load_model
-from emx.quantizer.accuracy import Judge, check_labels
-from emx.quantizer.conversion import convert
-from emx.quantizer.costs import count_macs, float_nodes
+from emx.options import read_options
+from emx.quantizer import Method
 from emx.quantizer.progress import Progress
-from emx.quantizer.ranges import Method
 from emx.quantizer.report import QuantizationReport
-from emx.quantizer.source import find_nodes, float_network, input_specs
 
 _FEW_SAMPLES = 16
 _POOR_SNR_DB = 15
@@ -32,7 +29,7 @@ def quantize(
     method: Method = "mse",
     percentile: float | None = None,
     keep_float: Sequence[str] = (),
-    dims: Mapping[str, int] | None = None,
+    dim: Mapping[str, int] | Sequence[str] | None = None,
     progress: Progress | None = None,
 ) -> QuantizationReport:
     """Writes a float model to `output` as a standard int8 QDQ model, and reports the accuracy that it kept.
@@ -40,12 +37,18 @@ def quantize(
     `calibration` and `eval` are each a .npz, .npy or CSV file, a folder of .npy files, an array, or arrays by name.
     `progress` is called with a stage's name, how much of it is done, and its total.
     """
+    # Here, so that the other commands start sooner.
+    from emx.quantizer.accuracy import Judge, check_labels
+    from emx.quantizer.conversion import convert
+    from emx.quantizer.costs import count_macs, float_nodes
+    from emx.quantizer.source import find_nodes, float_network, input_specs
+
     _check_method(method, percentile)
     proto, path = load_model(model), Path(output)
     _check_output(path, [model, calibration, eval])
     network = float_network(proto, "MODEL.onnx" if isinstance(model, onnx.ModelProto) else str(model))
     kept = find_nodes(network, [keep_float] if isinstance(keep_float, str) else keep_float)
-    dims, progress = dims or {}, progress or (lambda *_: None)
+    dims, progress = read_options(model, {"dim": dim}).dims, progress or (lambda *_: None)
     specs = input_specs(proto, dims)
     samples = read_samples(calibration, specs)
     held_out = None if eval is None else read_samples(eval, specs)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from emx.data import Samples
 from emx.errors import InputError
+from emx.quantizer import Method
 from emx.quantizer.equalization import equalize
 from emx.quantizer.export import Export, export
 from emx.quantizer.fitting import Refinements, fit_layers
@@ -13,7 +14,7 @@ from emx.quantizer.network import Network
 from emx.quantizer.placement import Placement, place
 from emx.quantizer.pools import convolve_narrow_averages
 from emx.quantizer.progress import Progress
-from emx.quantizer.ranges import Grid, Method, choose_grids, measure_extremes
+from emx.quantizer.ranges import Grid, choose_grids, measure_extremes
 from emx.quantizer.runner import record_shapes
 
 _ALL_REFINEMENTS = Refinements()

@@ -1,19 +1,18 @@
 """Chooses the scale and the zero point of each tensor of codes."""
 
 from collections.abc import Mapping, Sequence
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from emx.data import Samples
 from emx.data.spec import Array
+from emx.quantizer import Method
 from emx.quantizer.network import Network, attribute, operator
 from emx.quantizer.placement import Placement
 from emx.quantizer.progress import Progress, counted
 from emx.quantizer.runner import observe
 from emx.quantizer.statistics import Extremes, Histogram, Levels
-
-Method = Literal["mse", "minmax", "percentile"]
 
 _SMALLEST_SPAN = 1e-12
 

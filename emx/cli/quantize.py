@@ -1,0 +1,123 @@
+"""emx quantize"""
+
+import enum
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from emx.cli.plain_table import print_table, printable
+
+if TYPE_CHECKING:
+    from emx.quantizer.progress import Progress
+    from emx.quantizer.report import QuantizationReport
+
+_SHOWN_LAYERS = 15
+
+
+class Method(enum.Enum):
+    mse = "mse"
+    minmax = "minmax"
+    percentile = "percentile"
+
+
+def quantize(
+    model: Annotated[Path, typer.Argument(help="The float ONNX model.", show_default=False)],
+    calibration: Annotated[
+        Path, typer.Option(metavar="DATA", help="Typical inputs: .npz, .npy, a folder of .npy files, or CSV.")
+    ],
+    output: Annotated[Path, typer.Option("--output", "-o", metavar="FILE", help="Where to write the int8 model.")],
+    evaluation: Annotated[
+        Path | None, typer.Option("--eval", metavar="DATA", help="Other samples to judge it on, with labels if any.")
+    ] = None,
+    method: Annotated[Method, typer.Option(help="How ranges are chosen; mse gives the least error.")] = Method.mse,
+    percentile: Annotated[
+        float | None, typer.Option(help="For --method percentile: how much to keep at each end.", show_default="99.99")
+    ] = None,
+    keep_float: Annotated[
+        list[str] | None, typer.Option(metavar="NODE", help="Leave this node in float. May be repeated.")
+    ] = None,
+    dim: Annotated[list[str] | None, typer.Option(metavar="N=SIZE", help="Fix a symbolic dimension.")] = None,
+    all_layers: Annotated[bool, typer.Option("--all-layers", help="List every layer, not only the worst.")] = False,
+) -> None:
+    """Turn a float model into a standard int8 QDQ model, and report the accuracy that it keeps.
+
+    Example: emx quantize model.onnx --calibration samples.npz --eval test.npz -o model_int8.onnx
+    """
+    from emx.quantizer import api
+
+    with _progress_bar() as progress:
+        report = api.quantize(
+            model,
+            output,
+            calibration=calibration,
+            eval=evaluation,
+            method=method.value,
+            percentile=percentile,
+            keep_float=keep_float or (),
+            dim=dim,
+            progress=progress,
+        )
+    _print_layers(report, len(report.layers) if all_layers else _SHOWN_LAYERS)
+    _print_float_nodes(report)
+    _print_outputs(report)
+    typer.echo(printable(f"Wrote {output}, calibrated on {report.calibration_samples:,} samples."))
+    for warning in report.warnings:
+        typer.echo("warning: " + "\n".join(map(printable, warning.splitlines())), err=True)
+
+
+@contextmanager
+def _progress_bar() -> Iterator["Progress"]:
+    """In a log, where a bar cannot move, a line for each stage."""
+    import rich.console
+    import rich.progress
+
+    console = rich.console.Console(stderr=True)
+    if not console.is_terminal:
+        yield lambda stage, done, _: None if done else typer.echo(stage, err=True)
+        return
+    with rich.progress.Progress(console=console, transient=True) as bar:
+        task = bar.add_task("Reading")
+
+        def show(stage: str, done: int, total: int) -> None:
+            if not done:
+                bar.reset(task, description=stage, total=total)
+            bar.update(task, completed=done)
+
+        yield show
+
+
+def _print_layers(report: "QuantizationReport", count: int) -> None:
+    typer.echo("Signal-to-noise ratio against the float model, worst first:")
+    headers = ["Layer", "Operator", "SNR dB", "Drop dB"]
+    rows = [[layer.name, layer.operator, f"{layer.snr_db:.1f}", f"{layer.drop_db:z.1f}"] for layer in report.layers]
+    print_table(headers, rows[:count], numeric=headers[2:])
+    if len(rows) > count:
+        typer.echo(f"and {len(rows) - count} better; --all-layers lists them.")
+
+
+def _print_float_nodes(report: "QuantizationReport") -> None:
+    if not report.float_nodes:
+        typer.echo(f"\nEvery operator is int8: {report.macs:,} MACs.")
+        return
+    typer.echo(f"\n{report.int8_share:.1%} of {report.macs:,} MACs are int8. These nodes stay float:")
+    headers = ["Node", "Operator", "MACs", "Weight bytes", "Tensor bytes", "Why"]
+    rows = [
+        [node.name, node.operator, f"{node.macs:,}", f"{node.weight_bytes:,}", f"{node.tensor_bytes:,}", node.reason]
+        for node in report.float_nodes
+    ]
+    print_table(headers, rows, numeric=headers[2:5])
+
+
+def _print_outputs(report: "QuantizationReport") -> None:
+    evaluation = report.evaluation
+    basis = f"{evaluation.samples:,} evaluation samples" if evaluation else "the calibration data (--eval takes other)"
+    typer.echo(f"\nOn {basis}:")
+    for name, snr in report.output_snr_db.items():
+        typer.echo(f"  SNR of output {name!r}: {snr:.1f} dB")
+    if evaluation and evaluation.agreement is not None:
+        typer.echo(f"  Agreement with the float model on the top class: {evaluation.agreement:.1%}")
+    if evaluation and evaluation.int8_accuracy is not None:
+        typer.echo(f"  Accuracy: float {evaluation.float_accuracy:.1%}, int8 {evaluation.int8_accuracy:.1%}")
