@@ -42,7 +42,7 @@ EMX_LOCAL void general_pass(const float *roots, int32_t length, int32_t step, in
 }
 
 /* Returns whichever buffer holds the result. */
-EMX_INLINE const float *transform(const float *roots, int32_t length, float *from, float *to)
+EMX_INLINE float *transform(const float *roots, int32_t length, float *from, float *to)
 {
     for (int32_t step = 1, radix = 2; step < length; step *= radix) {
         float *const written = to;
@@ -63,13 +63,15 @@ EMX_KERNEL void emx_fourier_f32(const emx_fourier_params *p, const float *in, co
     float *const points = scratch;
     for (int32_t signal = 0; signal < p->signals; signal++, in += p->samples * p->parts) {
         for (int32_t frame = 0; frame < p->frames; frame++) {
-            const float *spectrum;
+            float *spectrum;
             for (int32_t k = 0, sample = frame * p->hop; k < p->length; k++, sample++) {
                 const float weight = window ? window[k] : 1.0f;
                 points[2 * k] = sample < p->samples ? in[sample * p->parts] * weight : 0.0f;
                 points[2 * k + 1] = sample < p->samples && p->parts == 2 ? in[2 * sample + 1] * weight : 0.0f;
             }
             spectrum = transform(p->roots, p->length, points, points + 2 * p->length);
+            if (p->parts == 1 && p->length % 2 == 0)
+                spectrum[p->length + 1] = 0.0f; /* a real signal's middle bin is real; noise there would flip its phase */
             for (int32_t k = 0; k < 2 * p->bins; k++)
                 *out++ = spectrum[k] * p->scale;
         }
