@@ -17,9 +17,9 @@ from emx.memory.staging import Staging
 
 # The promise is 3%; the rest is room for the error of the kernels' estimates.
 _DEFAULT_OVERHEAD = 0.02
-# By default, 1% of cycles must buy this many percent of RAM, and a call's entry in flash this many bytes of it.
-_RAM_PER_CYCLES = 4
-_RAM_PER_CALL = 3
+# By default, 1% of cycles must buy this many percent of RAM. One more band of a step costs flash, so it too must pay.
+_RAM_PER_CYCLES = 5
+_RAM_PER_BAND = 0.004
 _SHARES_LEFT = (3 / 4, 1 / 2, 1 / 4, 1 / 8, 1 / 16, 1 / 32, 1 / 64)
 _PEAK_TENSORS_SHOWN = 12
 
@@ -47,10 +47,10 @@ def _default(plain: Staging, stagings: Sequence[Staging]) -> Layout:
 
     def price(stages: Sequence[Stage], arena_bytes: int) -> float:
         overhead = sum(stage.cycles for stage in stages) / plain_cycles - 1
-        calls = sum(len(stage.runs) - 1 for stage in stages)
+        bands = max((len(stage.runs) for stage in stages), default=0)
         if overhead > _DEFAULT_OVERHEAD:
             return math.inf
-        return math.log(max(arena_bytes, 1) + _RAM_PER_CALL * calls) + _RAM_PER_CYCLES * overhead
+        return math.log(max(arena_bytes, 1)) + _RAM_PER_BAND * bands + _RAM_PER_CYCLES * overhead
 
     plain_peak = plain.peak(plain.plain)
     offers = []

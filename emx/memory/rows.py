@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import sys
+from functools import cache
 from typing import NamedTuple
 
 from emx.memory.lifetimes import round_up
@@ -49,10 +50,11 @@ class Slices:
         self.height = -(-rows // MAX_SLICES)
         self.edges = [*range(0, rows, self.height), rows]
         self.count = len(self.edges) - 1
+        self.run = cache(self._run)
         self.reads = self._by_buffer(task.reads)
         self.writes = self._by_buffer(task.writes)
 
-    def run(self, start: int, stop: int) -> Run:
+    def _run(self, start: int, stop: int) -> Run:
         return Run(self.task, self.edges[start], self.edges[stop] - self.edges[start])
 
     def _by_buffer(self, accesses: tuple[Access, ...]) -> dict[Buffer, Reach]:

@@ -12,6 +12,8 @@ from emx.memory.rows import Run, call_cycles
 
 # `(lower, upper): gap` lets `upper` start `gap` or more bytes above the start of `lower`, rather than above its end.
 Gaps: TypeAlias = Mapping[tuple[Buffer, Buffer], int]
+# A line buffer; the byte of its buffer that it now starts with; how many bytes must move to that start.
+Slide: TypeAlias = tuple[Buffer, int, int]
 
 
 class Slot(NamedTuple):
@@ -25,14 +27,6 @@ class Workspace(NamedTuple):
     slots: Mapping[Buffer, Slot]
     size: int
     align: int
-
-
-class Slide(NamedTuple):
-    """From now on a line buffer starts with byte `origin` of its buffer. `kept` bytes must move there."""
-
-    buffer: Buffer
-    origin: int
-    kept: int
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,25 +6,20 @@ producers make exactly the rows that the band needs, in bands of their own.
 
 from __future__ import annotations
 
+import itertools
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 from emx.memory.lifetimes import Lifetimes, footprint, round_up
 from emx.memory.problem import Buffer
 from emx.memory.rows import Reach, Slices
-from emx.memory.stage import Slide, Stage, cycles_of, pack_workspace, shared_bytes
+from emx.memory.stage import Gaps, Slide, Stage, cycles_of, pack_workspace, shared_bytes
 
 _MOVE_CYCLES = 60
 _MOVE_CYCLES_PER_BYTE = 0.7
 _WORD = 4
-
-
-class _Band(NamedTuple):
-    member: int
-    start: int
-    stop: int
 
 
 class _User(NamedTuple):
@@ -33,14 +28,10 @@ class _User(NamedTuple):
     writes: bool
 
 
-class _Window(NamedTuple):
-    """The bytes of a buffer that matter during one call: from `low`, and as far as has been written."""
-
-    call: int
-    low: int
-    high_before: int
-    high: int
-    empty_after: bool
+# Plain tuples, as a search makes millions of them.
+_Band: TypeAlias = tuple[int, int, int]  # a member, and a range of its slices
+# A call that uses a buffer; the first byte still needed; the end of what is written, before the call and after it.
+_Window: TypeAlias = tuple[int, int, int, int]
 
 
 class Chain:
@@ -82,28 +73,19 @@ class Chain:
         runs = [self.members[member].run(start, stop) for member, start, stop in bands]
         cycles = cycles_of(runs)
         for buffer in self.lines:
-            windows = self._windows(buffer, bands, calls)
-            capacity, line_slides = _slide(buffer, windows)
-            needs.append((buffer, capacity, _busy(windows)))
+            capacity, busy, line_slides = _line_buffer(buffer, self._windows(buffer, bands, calls))
+            needs.append((buffer, capacity, busy))
             for call, slide in line_slides:
                 slides[call].append(slide)
-                cycles += slide.kept and _MOVE_CYCLES + _MOVE_CYCLES_PER_BYTE * slide.kept
+                if kept := slide[2]:
+                    cycles += _MOVE_CYCLES + _MOVE_CYCLES_PER_BYTE * kept
         for slices, own in zip(self.members, calls, strict=True):
             if slices.task.scratch:
                 busy = _bits(own[0], own[-1]) if slices.task.keeps_scratch else sum(1 << call for call in own)
                 needs += [(buffer, buffer.size, busy) for buffer in slices.task.scratch]
         workspace = pack_workspace(needs)
 
-        gaps = {}
-        for source in self.dying:
-            reads = self._windows(source, bands, calls)
-            read_calls = [window.call for window in reads]
-            for target in self.born:
-                gap = 0
-                for write in self._windows(target, bands, calls):
-                    if (at := bisect_left(read_calls, write.call)) < len(reads):
-                        gap = max(gap, write.high - reads[at].low)
-                gaps[target, source] = min(round_up(gap, max(source.align, target.align)), target.size)
+        gaps = self._gaps(bands, calls)
         load = self.whole_bytes + workspace.size - shared_bytes(gaps)
         return Stage(self.start, self.stop, runs, cycles, workspace, load, gaps, slides)
 
@@ -116,8 +98,9 @@ class Chain:
             while done[member] < goal:
                 stop = min(done[member] + band, goal)
                 for producer, needed in self.needs[member]:
-                    advance(producer, needed[stop - 1])
-                bands.append(_Band(member, done[member], stop))
+                    if done[producer] < needed[stop - 1]:
+                        advance(producer, needed[stop - 1])
+                bands.append((member, done[member], stop))
                 done[member] = stop
 
         producers = {producer for needs in self.needs for producer, _ in needs}
@@ -132,48 +115,58 @@ class Chain:
             advance(member, counts[member])
         return bands
 
+    def _gaps(self, bands: list[_Band], calls: list[list[int]]) -> Gaps:
+        """How far each new whole buffer must trail each that dies, so as to overwrite only what is finished with."""
+        gaps = {}
+        reads = {source: self._windows(source, bands, calls) for source in self.dying if self.born}
+        for target in self.born if reads else ():
+            writes = self._windows(target, bands, calls)
+            for source, windows in reads.items():
+                gap = 0
+                for call, _, _, high in writes:
+                    if (at := bisect_left(windows, (call,))) < len(windows):
+                        gap = max(gap, high - windows[at][1])
+                gaps[target, source] = min(round_up(gap, max(source.align, target.align)), target.size)
+        return gaps
+
     def _windows(self, buffer: Buffer, bands: list[_Band], calls: list[list[int]]) -> list[_Window]:
         users = self.users[buffer]
+        uses: dict[int, list[tuple[int, list[int], list[int] | None]]] = defaultdict(list)
+        for at, (member, reach, writes) in enumerate(users):
+            uses[member].append((at, reach.low, reach.high if writes else None))
         lows = [user.reach.low[0] for user in users]
-        low, high = min(lows), 0
+        high = 0
         windows = []
-        for call in sorted({call for user in users for call in calls[user.member]}):
+        for call in sorted(itertools.chain.from_iterable(calls[member] for member in uses)):
             member, _, stop = bands[call]
-            low_before, high_before = low, high
-            for at, (user, reach, writes) in enumerate(users):
-                if user == member:
-                    lows[at] = reach.low[stop]
-                    if writes and reach.high[stop - 1] > high:
-                        high = reach.high[stop - 1]
-            low = min(lows)
-            windows.append(_Window(call, low_before, high_before, high, high <= low))
+            low, high_before = min(lows), high
+            for at, next_lows, highs in uses[member]:
+                lows[at] = next_lows[stop]
+                if highs and highs[stop - 1] > high:
+                    high = highs[stop - 1]
+            windows.append((call, low, high_before, high))
         return windows
 
 
-def _slide(buffer: Buffer, windows: list[_Window]) -> tuple[int, list[tuple[int, Slide]]]:
-    """The bytes that a line buffer needs, and its slides: each as late as it can be."""
+def _line_buffer(buffer: Buffer, windows: list[_Window]) -> tuple[int, int, list[tuple[int, Slide]]]:
+    """The bytes that it needs, a bit for each call during which it holds any, and its slides, each at the latest."""
     # An aligned origin keeps every row as aligned as it is in the whole buffer, and lets moves copy words.
     align = max(buffer.align, _WORD)
-    capacity = max(0, *(window.high - window.low // align * align for window in windows))
-    slides, origin = [], 0
-    for call, low, high_before, high, _ in windows:
+    capacity = max(0, *[high - low + low % align for _, low, _, high in windows])
+    slides = []
+    origin = busy = 0
+    since = previous = windows[0][0]
+    for call, low, high_before, high in windows:
         is_empty = high_before <= low
+        if is_empty:
+            busy |= _bits(since, previous)
+            since = call
         if low < high and (is_empty or high - origin > capacity):
-            origin = low // align * align
-            slides.append((call, Slide(buffer, origin, 0 if is_empty else high_before - origin)))
-    return capacity, slides
+            origin = low - low % align
+            slides.append((call, (buffer, origin, 0 if is_empty else high_before - origin)))
+        previous = call
+    return capacity, busy | _bits(since, previous), slides
 
 
 def _bits(first: int, last: int) -> int:
     return (2 << last) - (1 << first)
-
-
-def _busy(windows: list[_Window]) -> int:
-    """A bit for each call during which the buffer holds anything."""
-    busy, since = 0, None
-    for window in windows:
-        since = window.call if since is None else since
-        if window.empty_after:
-            busy |= _bits(since, window.call)
-            since = None
-    return busy
