@@ -4,11 +4,13 @@ from dataclasses import replace
 
 import numpy as np
 
+from emx.backends.tuned.quantize_map import QUANTIZE
 from emx.ir.compute import MaxPool
+from emx.ir.elementwise import Map
 from emx.ir.fixed_point import to_factor, to_factors
 from emx.ir.graph import Node, Tensor
 from emx.ir.quantized import ADD_LEFT_SHIFT, OutputCodes, QuantizedAveragePool, QuantizedBinary, QuantizedConv
-from emx.ir.types import INT8
+from emx.ir.types import INT8, INT32
 from emx.ir.window import Axis
 
 RELU, SIGNED = OutputCodes(-128), OutputCodes(5)
@@ -160,6 +162,18 @@ def random_add(rng, shape):
     return add(str(rng.choice(["add", "sub"])), scales, zero_points, OUTPUTS[rng.integers(len(OUTPUTS))], shape)
 
 
+def quantize(scale, zero_point):
+    """Its input is fixed: the floats round every tie and every whole step, and the special values."""
+    scale = np.float32(scale)
+    halves = (np.arange(1, 520) * np.float32(0.5) * scale).astype(np.float32).view(np.uint32)
+    near = (halves[:, None] + np.array([-300, -2, -1, 0, 1, 2, 300])).astype(np.uint32).view(np.float32)
+    special = [0, 1e-45, 1e-38, 0.3 * scale, 32767 * scale, 32768 * scale, 65536 * scale, 3e38, np.inf, np.nan]
+    magnitudes = np.concatenate([near.ravel(), np.array(special, np.float32)])
+    values = (np.stack([magnitudes, -magnitudes]), np.array(scale), np.array(zero_point, INT32))
+    inputs = tuple(Tensor(x.shape, x.dtype, x) for x in values)
+    return Node(Map(QUANTIZE), inputs, (Tensor(inputs[0].shape, INT8),))
+
+
 def every_kind(rng):
     for family in (pointwise_layers, windowed_layers, depthwise_layers, extreme_layers):
         yield from family(rng)
@@ -167,3 +181,12 @@ def every_kind(rng):
         yield from rounding_layers(rng, shifts)
     for width in range(1, 13):
         yield random_add(rng, (1, 5, 3, width))
+    for scale, zero_point in (
+        (1 / 255, -128),
+        (0.25, 0),
+        (0.25000003, 127),
+        (0.018658448, -14),
+        (3e-18, 3),
+        (7e17, 50),
+    ):
+        yield quantize(scale, zero_point)

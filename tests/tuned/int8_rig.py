@@ -30,18 +30,22 @@ class Trial(NamedTuple):
     gap: int = 0  # bytes between output pixels that the kernel must leave alone
 
 
+def random_codes(rng, shape, only_extremes):
+    codes = (
+        rng.choice(np.array([-128, 127], np.int8), shape) if only_extremes else rng.integers(-128, 128, shape, np.int8)
+    )
+    if shape[1] * shape[2] > 2:  # the least and the greatest sums of a filter of one sign
+        codes[0, 0, 0], codes[0, -1, -1] = -128, 127
+    return codes
+
+
 def make_trials(nodes, checkers, target):
     rng = np.random.default_rng(0)
     trials = []
     for index, node in enumerate(nodes):
         call = checkers[type(node.op)](node, find_target(target))
         assert isinstance(call, KernelCall), call
-        inputs = [rng.integers(-128, 128, x.shape, np.int8) for x in node.inputs]
-        if index % 5 == 0:
-            inputs = [np.where(x < 0, -128, 127).astype(np.int8) for x in inputs]
-        for x in inputs:
-            if x.shape[1] * x.shape[2] > 2:  # the least and the greatest sums of a filter of one sign
-                x[0, 0, 0], x[0, -1, -1] = -128, 127
+        inputs = [x.data if x.is_constant else random_codes(rng, x.shape, index % 5 == 0) for x in node.inputs]
         gap = index % 4 if "out_stride" in call.params.fields else 0
         trials.append(Trial(node, call, inputs, [(1000,), (1,), (2, 1, 3)][index % 3], gap))
     return trials
@@ -138,11 +142,13 @@ class _TrialSource:
     def argument(self, argument, first, stop):
         match argument:
             case Read(tensor, rows, align):
-                codes = self.trial.inputs[self.trial.node.inputs.index(tensor)].ravel()
+                codes = self.trial.inputs[self.trial.node.inputs.index(tensor)].ravel().view(np.int8)
                 band = codes
                 if rows:
                     row_size = rows.row_bytes // codes.itemsize
                     band = codes[rows.first[first] * row_size : rows.stop[stop - 1] * row_size]
+                if tensor.dtype != np.int8:
+                    return f"(const void *){self.constant(band, 4)}"
                 skipped = int(align == 1 or band.size == 0) * align  # an odd address where none better is asked for
                 return f"{self.constant(np.pad(band, (skipped, 0)), 4)} + {skipped}"
             case Write(_, rows):

@@ -49,6 +49,7 @@ def test_equals_the_reference(trials, tmp_path, target):
         ("m7", "-O3 -flto -mpure-code", False),
         ("m33", "-mno-unaligned-access", False),
         ("m55", "-mcpu=cortex-m55+nomve", False),
+        ("m4", "-Ofast", False),
         ("m0+", "-O2", False),
         ("m4", "-O0", True),
         ("m33", "-Oz -flto", True),

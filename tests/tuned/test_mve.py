@@ -6,7 +6,7 @@ import pytest
 from emx.backends.call import Declined
 from emx.backends.tuned.mve import CHECKERS
 from emx.backends.tuned.mve.stages import pack_stages
-from emx.backends.tuned.mve.unary import QUANTIZE
+from emx.backends.tuned.quantize_map import QUANTIZE
 from emx.ir.compute import MaxPool
 from emx.ir.elementwise import Map, Table
 from emx.ir.fixed_point import doubling_high_multiply, rounding_shift_right, to_factor

@@ -21,7 +21,7 @@ def trials():
 
 
 def test_the_trials_reach_every_kernel(trials):
-    wanted = {"emx_conv_s8_scalar", "emx_depthwise_s8_scalar", "emx_add_s8_linear"}
+    wanted = {"emx_conv_s8_scalar", "emx_depthwise_s8_scalar", "emx_add_s8_linear", "emx_quantize_by_thresholds"}
     assert {trial.call.function for trial in trials} == wanted
 
 

@@ -3,15 +3,12 @@
 import numpy as np
 
 from emx.backends.call import Declined, Field, Flash, KernelCall, Params, Read, Write
+from emx.backends.tuned.quantize_map import plain_quantization
 from emx.backends.windowed import even_rows, map_rows
-from emx.ir.elementwise import Map, Table, Term
+from emx.ir.elementwise import Table
 from emx.ir.graph import Node
-from emx.ir.types import FLOAT32, INT8
 from emx.memory.problem import Cost
 from emx.target import Target
-
-QUANTIZE = (Term("div", (0, 1), FLOAT32), Term("quantize", (3, 2), INT8))
-SCALES = (2.0**-60, 2.0**60)  # between which no step of the division overflows or loses bits to underflow
 
 
 def _call(function: str, fields: dict[str, Field], node: Node, cycles: float) -> KernelCall | Declined:
@@ -36,14 +33,10 @@ def table_s8(node: Node, target: Target) -> KernelCall | Declined:
 
 
 def quantize_f32(node: Node, target: Target) -> KernelCall | Declined:
-    assert isinstance(node.op, Map)
-    constants = [x.data.item() for x in node.inputs[1:] if x.data is not None and x.size == 1]
-    if node.op.terms != QUANTIZE or len(node.inputs) != 3 or len(constants) != 2:
-        functions = ", ".join(dict.fromkeys(term.function for term in node.op.terms))
-        return Declined(f"the map has {functions}; needs only a quantization to int8 with one scale")
-    scale, zero_point = np.float32(constants[0]), int(constants[1])
-    if not (SCALES[0] < scale < SCALES[1] and -128 <= zero_point <= 127):
-        return Declined(f"scale {scale:g} and zero point {zero_point}; needs 2**-60 to 2**60, and a code")
+    quantization = plain_quantization(node)
+    if isinstance(quantization, Declined):
+        return quantization
+    scale, zero_point = np.float32(quantization.scale), quantization.zero_point
     fields: dict[str, Field] = {
         "low": float(np.float32(-128 - zero_point) * scale),
         "high": float(np.float32(127 - zero_point) * scale),

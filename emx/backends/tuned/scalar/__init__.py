@@ -3,6 +3,8 @@
 from emx.backends.call import Checkers
 from emx.backends.tuned.scalar.add import check_add
 from emx.backends.tuned.scalar.conv import check_conv
+from emx.backends.tuned.scalar.quantize import check_quantize
+from emx.ir.elementwise import Map
 from emx.ir.quantized import QuantizedBinary, QuantizedConv
 
-CHECKERS: Checkers = {QuantizedConv: check_conv, QuantizedBinary: check_add}
+CHECKERS: Checkers = {QuantizedConv: check_conv, Map: check_quantize, QuantizedBinary: check_add}
