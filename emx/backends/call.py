@@ -89,6 +89,7 @@ class Nest:
     store: Operand
     result: str
     temporaries: tuple[tuple[str, str, str], ...] = ()  # C type, name, value
+    run_bytes: int = 0  # when set, each trip copies this many bytes from the one load
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -110,7 +111,7 @@ class KernelCall:
     keeps_scratch: bool = False  # scratch carries sums from one range of rows to the next
     can_fail: bool = False  # returns an int, nonzero on failure
     nests: tuple[Nest, ...] = ()
-    headers: frozenset[str] = field(default_factory=frozenset)  # of `runtime_c/`, for the nests
+    headers: frozenset[str] = field(default_factory=frozenset)  # of `runtime_c/`, besides the function's own
 
 
 class Declined(NamedTuple):

@@ -22,7 +22,7 @@ class Library:
     input_bytes: tuple[int, ...]
     output_bytes: tuple[int, ...]
     dynamic_outputs: dict[int, int] = field(default_factory=dict)  # output index -> rank
-    has_state: bool = False
+    state_inputs: tuple[int, ...] = ()  # the library keeps these itself, so their part of a sample is not used
     has_self_test: bool = False
     uses_cmsis_nn: bool = False
     macs: int = 0

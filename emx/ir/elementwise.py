@@ -22,7 +22,6 @@ ARITHMETIC = frozenset({"abs", "add", "div", "fmod", "max", "min", "mod", "mul",
 # bitcast(x)
 # flip_sign(x)             uint8 code to int8 code, and back
 # quantize(x, zero_point)  float to integer: round with ties to even, add, saturate
-# requantize(x, multiplier, shift)   int32; see `fixed_point.requantize`
 # index(i, size)           wraps a negative index; one out of range fails the run and gives 0
 
 

@@ -7,7 +7,7 @@ from emx.passes.absorb import fold_clamps, fold_scale_and_bias
 from emx.passes.layout import fold_transposes_into_weights, sink_transposes
 from emx.passes.maps import fuse_maps
 from emx.passes.pads import fold_pads
-from emx.passes.pools import reductions_to_pools
+from emx.passes.pools import reductions_to_pools, split_reductions
 from emx.passes.prune import prune_channels
 from emx.passes.recognise import recognise_int8, sum_in_integers
 from emx.passes.tables import fuse_tables
@@ -26,6 +26,7 @@ PASSES: tuple[Pass, ...] = (
     prune_channels,
     sum_in_integers,
     fold_clamps,
+    split_reductions,
 )
 
 

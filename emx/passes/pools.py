@@ -1,6 +1,7 @@
 """A mean or maximum over the spatial axes is a global pool, which CMSIS-NN has and the planner can stream."""
 
 from collections.abc import Callable, Sequence
+from itertools import groupby
 
 from emx.builder import Builder
 from emx.ir.compute import AveragePool, MaxPool, Pooling, Reduce, split_at
@@ -40,3 +41,18 @@ def _rule(b: Rewriter, node: Node, inputs: list[Tensor]) -> Tensor | None:
 
 def reductions_to_pools(graph: Graph) -> Graph:
     return rewrite(graph, _rule)
+
+
+def _split_rule(b: Rewriter, node: Node, inputs: list[Tensor]) -> Tensor | None:
+    op, x = node.op, inputs[0]
+    if not isinstance(op, Reduce) or op.kind.startswith("arg"):
+        return None
+    for _, run in groupby(reversed([a for a in range(x.rank) if x.shape[a] > 1]), lambda axis: axis in op.axes):
+        if (axes := list(run))[0] in op.axes:
+            x = b.reduce("sum" if op.kind == "mean" else op.kind, x, axes)
+    return b.div(x, inputs[0].size // x.size) if op.kind == "mean" else x
+
+
+def split_reductions(graph: Graph) -> Graph:
+    """Leaves only reductions over neighbouring axes, and a mean as a sum whose division can join the next map."""
+    return rewrite(graph, _split_rule)

@@ -6,7 +6,6 @@ from collections.abc import Callable
 import numpy as np
 
 from emx.ir.elementwise import Dequantize, Map, Quantize, Table
-from emx.ir.fixed_point import requantize
 from emx.ir.types import BOOL, FLOAT32, INT8, Array, DType
 from emx.reference.movement import wrap_indices
 from emx.reference.run import evaluates
@@ -37,7 +36,7 @@ _SAME_TYPE: dict[str, Callable[..., Array]] = {
     "abs": np.abs, "add": np.add, "and": np.bitwise_and, "div": _divide, "equal": np.equal, "fmod": np.fmod,
     "index": wrap_indices, "less": np.less, "less_equal": np.less_equal, "max": np.maximum, "min": np.minimum,
     "mod": np.mod, "mul": np.multiply, "neg": np.negative, "or": np.bitwise_or, "pow": _power,
-    "requantize": requantize, "shift_left": np.left_shift, "shift_right": np.right_shift, "sign": np.sign,
+    "shift_left": np.left_shift, "shift_right": np.right_shift, "sign": np.sign,
     "sub": np.subtract, "where": np.where, "xor": np.bitwise_xor, "flip_sign": lambda x: x.view(np.uint8) ^ 0x80,
 }  # fmt: skip
 

@@ -40,6 +40,16 @@ EMX_INLINE int32_t emx_requantize(int32_t value, int32_t multiplier, int32_t shi
     return emx_rounding_shift_right(emx_doubling_high_multiply(value, multiplier), -shift);
 }
 
+/* The same as if integers had no width, for any value below 2^62, as far as an int8 result can tell. */
+EMX_INLINE int64_t emx_requantize_wide(int64_t value, int32_t multiplier, int32_t shift)
+{
+    const int64_t half = shift < 0 ? INT64_C(1) << (-shift - 1) : 0;
+    if (shift > 0)
+        value = (value < -INT32_MAX ? -INT32_MAX : value > INT32_MAX ? INT32_MAX : value) * (INT64_C(1) << shift);
+    value = (value >> 31) * multiplier + (((value & INT32_MAX) * multiplier + (INT32_C(1) << 30)) >> 31);
+    return shift >= 0 ? value : value < 0 ? -((half - value) >> -shift) : (value + half) >> -shift;
+}
+
 /* Clamps first, so that adding the zero point cannot overflow. */
 EMX_INLINE int8_t emx_to_code(int32_t value, const emx_output_codes *output)
 {

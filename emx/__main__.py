@@ -1,0 +1,5 @@
+"""`python -m emx`"""
+
+from emx.cli import main
+
+main()

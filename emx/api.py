@@ -1,0 +1,101 @@
+"""The commands as Python functions. What only `verify` or `profile` needs is imported when they run."""
+
+from __future__ import annotations
+
+import json as json_module
+import shlex
+import tempfile
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Unpack
+
+from emx.compiler import compile_model
+from emx.device.library import BuildOptions, Progress, quiet
+from emx.errors import InputError
+from emx.files import refuse_to_overwrite, write_whole
+from emx.frontend.load import ModelSource, load_model
+from emx.options import CompileKeywords, Options, StrPath, read_options
+from emx.samples import random_samples
+
+if TYPE_CHECKING:
+    from emx.data import Source
+    from emx.profiling import Profile
+    from emx.verification.result import Verification
+
+
+def _path(path: StrPath | None) -> Path | None:
+    return None if path is None else Path(path)
+
+
+def _write_json(path: StrPath | None, fields: Mapping[str, Any]) -> None:
+    if path is not None:
+        write_whole(Path(path), json_module.dumps(fields, indent=1).encode() + b"\n")
+
+
+def _build_options(
+    options: Options, cmsis_nn: StrPath | None, toolchain_file: StrPath | None, cflags: Sequence[str] | str,
+    timeout: float | None, sanitize: bool = False,
+) -> BuildOptions:  # fmt: skip
+    try:
+        flags = shlex.split(cflags) if isinstance(cflags, str) else list(cflags)
+    except ValueError as error:
+        raise InputError(f"--cflags {cflags!r}: {error}") from None
+    if sanitize and not options.target.is_host:
+        raise InputError("--sanitize needs --target host")
+    return BuildOptions(options.target, _path(cmsis_nn), _path(toolchain_file), flags, sanitize, timeout)
+
+
+def compile(model: ModelSource, out_dir: StrPath, **options: Unpack[CompileKeywords]) -> dict[str, Any]:
+    """Writes the model's library into `out_dir`, and returns the contents of its `report.json`."""
+    compiled = compile_model(load_model(model), read_options(model, options))
+    compiled.write(Path(out_dir))
+    return compiled.report
+
+
+def verify(
+    model: ModelSource, *, data: Source | str | None = None, samples: int | None = None, seed: int = 0,
+    cmsis_nn: StrPath | None = None, toolchain_file: StrPath | None = None, cflags: Sequence[str] | str = (),
+    sanitize: bool = False, timeout: float | None = None, junit: StrPath | None = None, json: StrPath | None = None,
+    progress: Progress = quiet, **options: Unpack[CompileKeywords],
+) -> Verification:  # fmt: skip
+    """Builds the library into firmware, runs it and compares. A mismatch is no exception: see the result's `passed`."""
+    from emx.verification.result import junit_xml
+    from emx.verification.run import verify_compiled
+
+    refuse_to_overwrite([_path(junit), _path(json)], [model, data])
+    if (samples is not None and samples < 1) or seed < 0:
+        raise InputError("--samples must be at least 1, and --seed at least 0")
+    proto, checked = load_model(model), read_options(model, options)
+    build = _build_options(checked, cmsis_nn, toolchain_file, cflags, timeout, sanitize)
+    progress("compiling")
+    source = Path(data) if isinstance(data, str) else data
+    result = verify_compiled(
+        proto, compile_model(proto, checked), build, progress, data=source, samples=samples, seed=seed
+    )
+    _write_json(json, result.as_json())
+    if junit is not None:
+        write_whole(Path(junit), junit_xml(result))
+    return result
+
+
+def profile(
+    model: ModelSource, *, cmsis_nn: StrPath | None = None, toolchain_file: StrPath | None = None,
+    cflags: Sequence[str] | str = (), timeout: float | None = None, baseline: StrPath | None = None,
+    max_regression: float = 1.0, json: StrPath | None = None, progress: Progress = quiet,
+    **options: Unpack[CompileKeywords],
+) -> Profile:  # fmt: skip
+    """Counts instructions under QEMU, and reads flash and RAM from the linked firmware."""
+    from emx.profiling import compare, profile_library, read_baseline
+
+    refuse_to_overwrite([_path(json)], [model])
+    proto, checked = load_model(model), read_options(model, options)
+    before = None if baseline is None else read_baseline(Path(baseline), checked.target.name, max_regression)
+    build = _build_options(checked, cmsis_nn, toolchain_file, cflags, timeout)
+    progress("compiling")
+    compiled = compile_model(proto, checked)
+    sample = [x.tobytes() for x in random_samples(compiled.program.graph, 1)[0]]
+    with tempfile.TemporaryDirectory(prefix="emx-") as folder:
+        result = profile_library(compiled.write(Path(folder)), sample, build, progress)
+    result = compare(result, before) if before else result
+    _write_json(json, result.as_json())
+    return result

@@ -1,0 +1,68 @@
+"""emx compile"""
+
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from emx import api
+from emx.cli.plain_table import print_table, printable
+from emx.cli.shared_options import COMPILE_OPTIONS, Model, given, with_options
+
+_LONGEST_NAME = 36
+_MOST_ROWS = 400
+
+
+@with_options(COMPILE_OPTIONS)
+def compile(
+    model: Model,
+    out_dir: Annotated[
+        Path, typer.Option("--output", "-o", metavar="DIR", help="The library's folder.", show_default=False)
+    ],
+    **options: Any,
+) -> None:
+    """Write a model's C library, and list its steps, RAM and flash. Needs no toolchain.
+
+    Example: emx compile kws.onnx -o kws --target cortex-m4 --kernels tuned
+    """
+    report = api.compile(model, out_dir, **given(options))
+    rows = list(_rows(report["steps"]))
+    print_table(
+        ["#", "Step", "Operators", "Type", "Backend", "Kernel", "MACs", "Notes"],
+        rows[:_MOST_ROWS],
+        numeric=["#", "MACs"],
+    )
+    if len(rows) > _MOST_ROWS:
+        print(f"... and {len(rows) - _MOST_ROWS:,} more in report.json")
+    print(
+        f"\nRAM    {report['arena_bytes']:,} bytes of arena (the lower bound of this plan is {report['arena_lower_bound']:,})"
+    )
+    print(
+        f"Flash  at most {report['flash_bytes']:,} bytes: "
+        f"{report['constant_bytes']:,} of constants and at most {report['code_bytes']:,} of code"
+    )
+    for line in filter(None, (report.get("device", {}).get("verdict"), report.get("advice"))):
+        print(line)
+    for warning in report["warnings"]:
+        print(f"emx: warning: {printable(warning)}", file=sys.stderr)
+    print(f"Wrote the library {report['name']} for {report['target']} to {printable(str(out_dir))}")
+
+
+def _rows(steps: list[dict[str, Any]], within: str = "") -> Iterator[list[str]]:
+    for number, step in enumerate(steps):
+        name, operators = step["name"], step["onnx_ops"]
+        notes = [f"{entry['backend']} declined: {entry['reason']}" for entry in step["declined"]]
+        yield [
+            f"{within}{number}",
+            name if len(name) <= _LONGEST_NAME else f"...{name[3 - _LONGEST_NAME :]}",
+            "+".join(operators[:4]) + "+..." * (len(operators) > 4),
+            step["dtype"],
+            step["backend"],
+            step["kernel"],
+            f"{step['macs']:,}" if step["macs"] else "",
+            "; ".join(["streamed"] * step["streamed"] + notes),
+        ]
+        for body in step.get("bodies", ()):
+            yield from _rows(body, f"{within}{number}.")

@@ -1,0 +1,67 @@
+"""The functions that are generated for single steps: loop nests, and the control round a body."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from emx.backends.call import KernelCall, Nest, Operand, Read, Write
+from emx.c_syntax import c_type
+from emx.emit.render import render
+from emx.ir.control import Loop
+from emx.program.steps import Step
+
+NAME = "@NAME@"  # stands for the function's name, so that equal functions have equal text
+
+
+def _tensor_parameters(call: KernelCall) -> list[tuple[str, str]]:
+    """The type and the name of each."""
+    reads = [
+        (f"const {c_type(arg.tensor.dtype)} *", f"in{k}") for k, arg in enumerate(call.args) if isinstance(arg, Read)
+    ]
+    writes = [arg for arg in call.args if isinstance(arg, Write)]
+    return reads + [(f"{c_type(arg.tensor.dtype)} *", f"out{k}") for k, arg in enumerate(writes)]
+
+
+def _element(call: KernelCall, operand: Operand, names: Sequence[str]) -> str:
+    argument, counters = call.args[operand.argument], [f"i{depth}" for depth in range(len(operand.strides))]
+    assert isinstance(argument, Read | Write)
+    if call.rows and not argument.rows:
+        counters[0] = "(first_row + i0)"
+    terms = [
+        i if stride == 1 else f"{i} * {stride}" for i, stride in zip(counters, operand.strides, strict=True) if stride
+    ]
+    return f"{names[operand.argument]}[{' + '.join([*terms, str(operand.offset)] if operand.offset or not terms else terms)}]"
+
+
+def _nest(call: KernelCall, nest: Nest, names: Sequence[str]) -> dict[str, Any]:
+    store, loads = _element(call, nest.store, names), [_element(call, load, names) for load in nest.loads]
+    if nest.run_bytes:
+        body = [f"emx_copy_bytes(&{store}, &{loads[0]}, {nest.run_bytes});"]
+    elif nest.result == "x0":
+        body = [f"{store} = {loads[0]};"]
+    else:
+        types = [kind.removesuffix(" *") for kind, _ in _tensor_parameters(call)]
+        body = [f"{types[load.argument]} x{k} = {loads[k]};" for k, load in enumerate(nest.loads)]
+        body += [f"const {kind} {name} = {value};" for kind, name, value in nest.temporaries]
+        body.append(f"{store} = {nest.result};")
+    return {
+        "trips": ["rows" if call.rows and not depth else size for depth, size in enumerate(nest.shape)],
+        "body": body,
+    }
+
+
+def nest_function(call: KernelCall) -> str:
+    parameters = _tensor_parameters(call)
+    nests = [_nest(call, nest, [name for _, name in parameters]) for nest in call.nests if all(nest.shape)]
+    text = "".join(line for nest in nests for line in nest["body"])
+    names = [name for _, name in parameters] + (["first_row"] if call.rows else [])
+    unused = [name for name in names if name + "[" * (name != "first_row") not in text]
+    return render("nests.c.j2", name=NAME, parameters=parameters, call=call, nests=nests, unused=unused)
+
+
+def control_function(step: Step, body_names: Sequence[str]) -> str:
+    results = [
+        [{"offset": body.output_offset(y), "bytes": y.nbytes} for y in body.graph.results] for body in step.bodies
+    ]
+    template = "loop.c.j2" if isinstance(step.node.op, Loop) else "branch.c.j2"
+    parameters = _tensor_parameters(step.call)
+    return render(template, name=NAME, parameters=parameters, node=step.node, bodies=body_names, results=results)

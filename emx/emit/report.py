@@ -1,0 +1,77 @@
+"""`report.json`. Keys may be added; none may go or change its meaning while `format` is 1."""
+
+from collections import Counter
+from typing import Any
+
+from emx.emit.interface import PortView
+from emx.emit.sources import Sources
+from emx.memory.plan import Call
+from emx.program.steps import Program
+
+FORMAT = 1
+
+
+def _steps(program: Program) -> list[dict[str, Any]]:
+    calls = [
+        (n, action.task) for n, stage in enumerate(program.plan.stages) for action in stage if isinstance(action, Call)
+    ]
+    stage_of, counts = {task: n for n, task in calls}, Counter(task for _, task in calls)
+    sharing = Counter(stage_of.values())
+    return [
+        {
+            "name": step.name,
+            "onnx_ops": step.onnx_ops,
+            "backend": step.backend,
+            "kernel": step.kernel,
+            "dtype": step.call.dtype.name,
+            "macs": int(step.call.macs),
+            "declined": [{"backend": backend, "reason": reason} for backend, reason in step.declined],
+            "output_shape": list(step.node.output.shape),
+            "stage": stage_of[step.task],
+            "calls": counts[step.task],
+            "streamed": sharing[stage_of[step.task]] > 1,
+            **({"bodies": [_steps(body) for body in step.bodies]} if step.bodies else {}),
+        }
+        for step in program.steps
+    ]
+
+
+def _port(port: PortView) -> dict[str, Any]:
+    return {
+        "name": port.name,
+        "dtype": port.tensor.dtype.name,
+        "shape": list(port.tensor.shape),
+        "bytes": port.tensor.nbytes,
+        "offset": port.offset,
+        **(port.quantization._asdict() if port.quantization else {}),
+        **({"dynamic": True} if port.dims_offset is not None else {}),
+        **({"state_from_output": port.state_from} if port.state_from is not None else {}),
+    }
+
+
+def build_report(program: Program, sources: Sources, name: str, target: str, code_bytes: int) -> dict[str, Any]:
+    plan, base = program.plan, sources.state_bytes
+    return {
+        "format": FORMAT,
+        "generator": "emx",
+        "name": name,
+        "target": target,
+        "arena_bytes": sources.arena_bytes,
+        "arena_lower_bound": base + plan.lower_bound,
+        "state_bytes": base,
+        "constant_bytes": sources.constant_bytes,
+        "code_bytes": code_bytes,
+        "flash_bytes": sources.constant_bytes + code_bytes,
+        "macs": sum(int(step.call.macs) for step in program.steps),
+        "uses_cmsis_nn": sources.uses_cmsis_nn,
+        "inputs": [_port(port) for port in sources.ports if port.kind == "input"],
+        "outputs": [_port(port) for port in sources.ports if port.kind == "output"],
+        "warnings": list(program.graph.notes),
+        "steps": _steps(program),
+        "peak_stage": plan.peak_stage,
+        "buffers": [
+            {"name": buffer.name, "offset": base + offset, "bytes": size, "first_stage": first, "last_stage": last}
+            for buffer, offset, size, first, last in plan.residences
+        ],
+        "files": sorted(sources.files),
+    }

@@ -1,0 +1,30 @@
+"""Writing single result files."""
+
+import os
+from pathlib import Path
+
+from emx.errors import InputError
+
+
+def write_whole(path: Path, data: bytes) -> None:
+    """The file is either replaced whole or left as it was."""
+    aside = path.parent / f".{path.name}.{os.getpid()}.tmp"
+    try:
+        if path.exists() and not path.is_file():  # such as /dev/stdout, which must not be replaced
+            path.write_bytes(data)
+            return
+        path.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            aside.write_bytes(data)
+            aside.replace(path)
+        finally:
+            aside.unlink(missing_ok=True)
+    except OSError as error:
+        raise InputError(f"cannot write {path}: {error.strerror}") from None
+
+
+def refuse_to_overwrite(results: list[Path | None], sources: list[object]) -> None:
+    for result in results:
+        for source in sources:
+            if result and isinstance(source, str | os.PathLike) and result.resolve() == Path(source).resolve():
+                raise InputError(f"{result} is one of the command's inputs; choose another name for the result")

@@ -1,0 +1,111 @@
+"""From the optimised IR to a planned program."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+
+from emx.backends.call import KernelCall, Read, Scratch, Write
+from emx.backends.select import Choice, choices
+from emx.ir.control import Loop
+from emx.ir.graph import Graph, Node, Tensor
+from emx.ir.movement import Slice, View
+from emx.ir.types import FLOAT32
+from emx.memory.check import check_plan
+from emx.memory.plan import Call
+from emx.memory.planner import plan_memory
+from emx.memory.problem import ARENA_ALIGN, Problem, Task
+from emx.program.steps import Program, Step, planned_buffers
+from emx.program.storage import Storage, assign_storage
+from emx.program.tasks import task_for
+from emx.target import Target
+
+
+def _with_own_outputs(graph: Graph, outside: Collection[Tensor]) -> Graph:
+    """An output is always in the arena, so one that is a constant or an outside input is copied there."""
+    nodes = list(graph.nodes)
+
+    def owned(y: Tensor) -> Tensor:
+        root = y
+        while root.producer and isinstance(root.producer.op, View | Slice):
+            root = root.producer.input
+        if not root.is_constant and root not in outside:
+            return y
+        copy = Tensor(y.shape, y.dtype)
+        copy.producer = Node(Slice((0,) * y.rank, (1,) * y.rank, y.shape), (y,), (copy,))
+        nodes.append(copy.producer)
+        return copy
+
+    outputs = [replace(port, tensor=owned(port.tensor), dims=port.dims and owned(port.dims)) for port in graph.outputs]
+    return replace(graph, nodes=nodes, outputs=outputs)
+
+
+def _control_call(node: Node, bodies: Sequence[Program]) -> KernelCall:
+    steps = [step for body in bodies for step in body.steps]
+    macs = max(sum(step.call.macs for step in body.steps) for body in bodies)
+    scratch = Scratch(max(body.plan.arena_bytes for body in bodies), ARENA_ALIGN)
+    return KernelCall(
+        function="",
+        kernel="loop" if isinstance(node.op, Loop) else "branch",
+        args=[*map(Read, node.inputs), *map(Write, node.outputs), scratch],
+        dtype=max((step.call for step in steps), key=lambda call: (call.macs, call.dtype == FLOAT32)).dtype,
+        macs=macs * node.op.trips if isinstance(node.op, Loop) else macs,
+        can_fail=True,
+    )
+
+
+def _step(node: Node, choice: Choice, storage: Storage, bodies: tuple[Program, ...] = ()) -> Step:
+    name = node.origins[0].name if node.origins else choice.call.kernel or choice.call.function
+    return Step(node, choice.backend, choice.call, choice.declined, task_for(name, choice.call, storage), bodies)
+
+
+def _streaming_step(first: Step, target: Target, kernels: Sequence[str], storage: Storage) -> Step | None:
+    """The best backend that can do the step in ranges of rows, when the chosen one cannot."""
+    if first.backend == "portable" or first.call.rows or storage.place(first.node.output).stripe:
+        return None
+    passed = []
+    for choice in choices(first.node, target, kernels):
+        if choice.call.rows:
+            return _step(first.node, choice._replace(declined=(*choice.declined, *passed)), storage)
+        passed.append((choice.backend, "needs its whole input at once, and the RAM budget streams this step by rows"))
+    return None
+
+
+def build_program(
+    graph: Graph,
+    target: Target,
+    kernels: Sequence[str],
+    *,
+    max_bytes: int | None = None,
+    overlap: bool = True,
+    outside: Collection[Tensor] = (),
+) -> Program:
+    """The `outside` inputs are held by the caller, and only read."""
+    graph = _with_own_outputs(graph, outside)
+    chosen: dict[Node, Choice] = {}
+    bodies: dict[Node, tuple[Program, ...]] = {}
+    for node in graph.nodes:
+        if node.op.bodies:
+            bodies[node] = tuple(
+                build_program(body, target, kernels, overlap=overlap, outside={port.tensor for port in body.inputs})
+                for body in node.op.bodies
+            )
+            chosen[node] = Choice("portable", _control_call(node, bodies[node]), ())
+        elif not isinstance(node.op, View):
+            chosen[node] = next(choices(node, target, kernels))
+    storage = assign_storage(graph, {node: choice.call for node, choice in chosen.items()}, outside)
+
+    steps: dict[Task, Step] = {}
+    tasks = []
+    for node, choice in chosen.items():
+        if node not in storage.free_nodes:
+            step = _step(node, choice, storage, bodies.get(node, ()))
+            if max_bytes is not None and (variant := _streaming_step(step, target, kernels, storage)):
+                steps[variant.task] = variant
+                step = replace(step, task=replace(step.task, streaming_variant=variant.task))
+            steps[step.task] = step
+            tasks.append(step.task)
+    inputs = planned_buffers(storage, [port.tensor for port in graph.inputs])
+    problem = Problem(tuple(tasks), inputs, planned_buffers(storage, graph.results))
+    plan = plan_memory(problem, max_bytes, overlap=overlap)
+    check_plan(problem, plan)
+    started = dict.fromkeys(action.task for stage in plan.stages for action in stage if isinstance(action, Call))
+    return Program(graph, tuple(steps[task] for task in started), storage, plan)

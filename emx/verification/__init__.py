@@ -1,0 +1,1 @@
+"""Private. Checks the device against the NumPy reference, and the reference against ONNX Runtime."""

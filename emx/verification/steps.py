@@ -1,0 +1,80 @@
+"""Holds each step on the device to the reference, on the device's own inputs."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+import numpy as np
+
+from emx.device.firmware import TraceRecord
+from emx.ir.elementwise import Map
+from emx.ir.graph import Node, Tensor
+from emx.ir.types import FLOAT32, Array
+from emx.program.steps import Program, Step
+from emx.reference import IndexOutOfRangeError, evaluate
+from emx.reference.run import value_of
+from emx.verification.compare import distance, mismatch, usual_tolerance
+
+_NUDGE = 2.0**-21  # a few units in the last place
+_NUDGED_RUNS = 8
+
+
+def _written(step: Step, output: int, records: Sequence[TraceRecord]) -> Array:
+    y, access = step.node.outputs[output], step.task.writes[output]
+    data = np.zeros(access.size, np.uint8)
+    for record in records:
+        data[record.offset : record.offset + len(record.data)] = np.frombuffer(record.data, np.uint8)
+    if stripe := access.stripe:
+        data = np.ascontiguousarray(data.reshape(-1, stripe.period)[:, stripe.start : stripe.start + stripe.width])
+    return data.view(y.dtype).reshape(y.shape)
+
+
+def _sensitivity(node: Node, inputs: Sequence[Array], output: int, expected: Array) -> Array:
+    """How far each result moves when the inputs' last bits do: sums that cancel, and values at a jump."""
+    random, moved = np.random.default_rng(0), np.zeros(expected.shape)
+    for _ in range(_NUDGED_RUNS):
+        nudged = [
+            x * (1 + _NUDGE * random.choice([-1, 1], x.shape)).astype(FLOAT32) if x.dtype == FLOAT32 else x
+            for x in inputs
+        ]
+        moved = np.maximum(moved, distance(evaluate(node, [np.asarray(x) for x in nudged])[output], expected))
+    return moved
+
+
+def _step_mismatch(step: Step, inputs: Sequence[Array], actual: Sequence[Array]) -> str | None:
+    node = step.node
+    for output, expected in enumerate(evaluate(node, inputs)):
+        problem = mismatch(actual[output], expected, usual_tolerance(expected))
+        if problem and step.call.dtype == FLOAT32:
+            tolerance = usual_tolerance(expected) + _sensitivity(node, inputs, output, expected)
+            rounds = isinstance(node.op, Map) and any(term.function == "quantize" for term in node.op.terms[2:])
+            if rounds and np.count_nonzero(actual[output] != expected) <= 1 + expected.size // 500:
+                tolerance = np.maximum(tolerance, 1)  # the float before the rounding was at a tie
+            problem = mismatch(actual[output], expected, tolerance)
+        if problem:
+            return problem
+    return None
+
+
+def replay(program: Program, inputs: Sequence[Array], trace: Sequence[TraceRecord]) -> dict[Tensor, Array] | str:
+    """The device's value of every tensor, or else a description of the first step that differs."""
+    records = defaultdict(list)
+    for record in trace:
+        records[record.step, record.output].append(record)
+    steps = {step.node: (number, step) for number, step in enumerate(program.steps)}
+    values = {port.tensor: x for port, x in zip(program.graph.inputs, inputs, strict=True)}
+    for node in program.graph.nodes:
+        operands = [value_of(x, values) for x in node.inputs]
+        if node not in steps:
+            values.update(zip(node.outputs, evaluate(node, operands), strict=True))
+            continue
+        number, step = steps[node]
+        results = [_written(step, k, records[number, k]) for k in range(len(node.outputs))]
+        try:
+            problem = _step_mismatch(step, operands, results)
+        except IndexOutOfRangeError:
+            problem = "an index is out of range, but the library returned no error"
+        if problem:
+            operators = " + ".join(step.onnx_ops) or "inserted by emx"
+            return f"the first step that differs is {number}, {step.name!r} ({operators}; {step.kernel}): {problem}"
+        values.update(zip(node.outputs, results, strict=True))
+    return values

@@ -1,0 +1,51 @@
+#include "emx_average_pool_s8.h"
+
+EMX_INLINE int64_t share_of(const emx_average_pool_s8_params *p, int32_t divisor)
+{
+    return p->right_shift ? (int64_t)(((uint64_t)p->multiplier << 23) / (uint32_t)divisor) : 0;
+}
+
+/* `sum` is of the raw codes of `cells` cells. */
+EMX_INLINE int8_t mean(const emx_average_pool_s8_params *p, int32_t sum, int32_t cells, int64_t share)
+{
+    if (p->right_shift)
+        return emx_wide_to_code(emx_round_once((sum - cells * p->input_zero_point) * share, p->right_shift), &p->output);
+    return (int8_t)emx_clamp((sum + (sum > 0 ? cells : -cells) / 2) / cells, p->output.low, p->output.high);
+}
+
+EMX_KERNEL void emx_average_pool_s8(const emx_average_pool_s8_params *p, const int8_t *in, int8_t *out,
+                                    int32_t first_row, int32_t rows)
+{
+    int32_t position[3] = {first_row, 0, 0}, divisor = 0;
+    int64_t share = 0;
+    for (int32_t pixels = emx_pool_pixels(&p->shape, rows); pixels > 0; pixels--) {
+        const emx_cells cells = emx_next_cells(&p->shape, first_row, position);
+        if (cells.divisor != divisor)
+            share = share_of(p, divisor = cells.divisor);
+        for (int32_t c = 0; c < p->shape.channels; c++) {
+            int32_t sum = 0;
+            EMX_FOR_EACH_CELL(at, cells)
+                sum += in[at + c];
+            *out++ = mean(p, sum, cells.counts[0] * cells.counts[1] * cells.counts[2], share);
+        }
+    }
+}
+
+EMX_KERNEL void emx_global_average_pool_s8(const emx_average_pool_s8_params *p, const int8_t *in, int8_t *out,
+                                           void *scratch, int32_t first_row, int32_t rows)
+{
+    const emx_axis *axes = p->shape.axes;
+    const int32_t channels = p->shape.channels, line = axes[1].size * axes[2].size, stop = rows * line * channels;
+    emx_word *sums = scratch;
+    for (int32_t c = 0; c < channels; c++) {
+        int32_t sum = first_row == 0 ? 0 : (int32_t)sums[c];
+        for (int32_t at = c; at < stop; at += channels)
+            sum += in[at];
+        sums[c] = (uint32_t)sum;
+    }
+    if (first_row + rows == axes[0].size) {
+        const int64_t share = share_of(p, line * axes[0].size);
+        for (int32_t c = 0; c < channels; c++)
+            out[c] = mean(p, (int32_t)sums[c], line * axes[0].size, share);
+    }
+}
