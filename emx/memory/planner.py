@@ -24,6 +24,12 @@ _SHARES_LEFT = (3 / 4, 1 / 2, 1 / 4, 1 / 8, 1 / 16, 1 / 32, 1 / 64)
 _PEAK_TENSORS_SHOWN = 12
 
 
+class ArenaTooSmallError(BudgetError):
+    def __init__(self, message: str, least_bytes: int = 0) -> None:
+        super().__init__(message)
+        self.least_bytes = least_bytes
+
+
 def plan_memory(problem: Problem, max_bytes: int | None = None, *, overlap: bool = True) -> Plan:
     """The default plan if it fits `max_bytes`, else the fastest that does. Without `overlap`, every call is whole."""
     ordering = Ordering(problem)
@@ -37,7 +43,7 @@ def plan_memory(problem: Problem, max_bytes: int | None = None, *, overlap: bool
             stagings = list(dict.fromkeys([*stagings, *(staging_of(start.tasks) for start in ordering.starts)]))
             layout = _fastest(stagings, max_bytes) or _least(stagings, layout)
         if layout.arena_bytes > max_bytes:
-            raise BudgetError(_refusal(layout.plan(), max_bytes))
+            raise ArenaTooSmallError(_refusal(layout.plan(), max_bytes), layout.arena_bytes)
     return layout.plan()
 
 

@@ -1,6 +1,6 @@
 """From the optimised IR to a planned program."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 
 from emx.backends.call import KernelCall, Read, Scratch, Write
@@ -11,12 +11,14 @@ from emx.ir.movement import Slice, View
 from emx.ir.types import FLOAT32
 from emx.memory.check import check_plan
 from emx.memory.plan import Call
-from emx.memory.planner import plan_memory
+from emx.memory.planner import ArenaTooSmallError, plan_memory
 from emx.memory.problem import ARENA_ALIGN, Problem, Task
 from emx.program.steps import Program, Step, planned_buffers
 from emx.program.storage import Storage, assign_storage
 from emx.program.tasks import task_for
 from emx.target import Target
+
+_WORTH_COPYING = 0.98  # of the arena; a smaller gain is no more than another choice of bands
 
 
 def _with_own_outputs(graph: Graph, outside: Collection[Tensor]) -> Graph:
@@ -59,11 +61,11 @@ def _step(node: Node, choice: Choice, storage: Storage, bodies: tuple[Program, .
 
 def _streaming_step(first: Step, target: Target, kernels: Sequence[str], storage: Storage) -> Step | None:
     """The best backend that can do the step in ranges of rows, when the chosen one cannot."""
-    if first.backend == "portable" or first.call.rows or storage.place(first.node.output).stripe:
+    if first.backend == "portable" or first.call.rows:
         return None
-    passed = []
+    passed: list[tuple[str, str]] = []
     for choice in choices(first.node, target, kernels):
-        if choice.call.rows:
+        if choice.call.rows and storage.suits(choice.call):
             return _step(first.node, choice._replace(declined=(*choice.declined, *passed)), storage)
         passed.append((choice.backend, "needs its whole input at once, and the RAM budget streams this step by rows"))
     return None
@@ -91,8 +93,34 @@ def build_program(
             chosen[node] = Choice("portable", _control_call(node, bodies[node]), ())
         elif not isinstance(node.op, View):
             chosen[node] = next(choices(node, target, kernels))
-    storage = assign_storage(graph, {node: choice.call for node, choice in chosen.items()}, outside)
+    calls = {node: choice.call for node, choice in chosen.items()}
+    nested, copied = (assign_storage(graph, calls, outside, copy_parts=copy) for copy in (False, True))
 
+    # Parts that lie inside a larger tensor save copies, but can stand in the way of overlap and streaming.
+    programs, refusals = list[Program](), list[ArenaTooSmallError]()
+    for storage in [nested] if nested.free_nodes == copied.free_nodes else [nested, copied]:
+        try:
+            programs.append(_planned(graph, chosen, bodies, storage, target, kernels, max_bytes, overlap))
+        except ArenaTooSmallError as refusal:
+            refusals.append(refusal)
+        if programs and max_bytes is not None:
+            break
+    if not programs:
+        raise min(refusals, key=lambda refusal: refusal.least_bytes)
+    first, last = programs[0], programs[-1]
+    return last if last.plan.arena_bytes < _WORTH_COPYING * first.plan.arena_bytes else first
+
+
+def _planned(
+    graph: Graph,
+    chosen: Mapping[Node, Choice],
+    bodies: Mapping[Node, tuple[Program, ...]],
+    storage: Storage,
+    target: Target,
+    kernels: Sequence[str],
+    max_bytes: int | None,
+    overlap: bool,
+) -> Program:
     steps: dict[Task, Step] = {}
     tasks = []
     for node, choice in chosen.items():

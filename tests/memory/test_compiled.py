@@ -1,0 +1,94 @@
+"""Whole models: every plan gives the bytes of the plain plan, in an arena full of garbage."""
+
+import re
+
+import numpy as np
+import onnx
+import pytest
+
+import emx
+from emx.compiler import compile_model
+from emx.device.firmware import BuildOptions, run_library
+from emx.options import Options
+from emx.reference import run_graph
+from emx.samples import random_samples
+from emx.target import find_target
+from tests.memory.graphs import random_cnn
+
+
+def compiled(model, target="host", kernels="portable", **options):
+    return compile_model(model, Options("model", find_target(target), (kernels,), io="int8", **options))
+
+
+def arena(model, *arguments, **options):
+    return compiled(model, *arguments, **options).report["arena_bytes"]
+
+
+def least_arena(model, *arguments):
+    with pytest.raises(emx.BudgetError) as refusal:
+        compiled(model, *arguments, max_ram=0)
+    return int(re.search(r"can reach is (\d+) bytes", str(refusal.value))[1])
+
+
+def outputs_of(library, samples, folder):
+    target = library.options.target
+    raw = [[x.tobytes() for x in sample] for sample in samples]
+    results = run_library(library.write(folder), raw, BuildOptions(target, sanitize=target.is_host))
+    assert [result.status for result in results] == [0] * len(samples)
+    return [result.outputs for result in results]
+
+
+def expect_the_same_from_every_plan(seed, folder, *arguments):
+    model = random_cnn(seed)
+    plain, default = compiled(model, *arguments, overlap=False), compiled(model, *arguments)
+    least = least_arena(model, *arguments)
+    budgets = {least, (least + default.report["arena_bytes"]) // 2} - {default.report["arena_bytes"]}
+    graph = plain.program.graph
+    samples = random_samples(graph, 2)
+    expected = outputs_of(plain, samples, folder / "plain")
+    for data, y in zip(expected[0], run_graph(graph, samples[0]), strict=True):
+        np.testing.assert_allclose(np.frombuffer(data, y.dtype), y.ravel(), rtol=0, atol=2e-4 * np.abs(y).max())
+    assert outputs_of(default, samples, folder / "default") == expected
+    for budget in sorted(budgets):
+        library = compiled(model, *arguments, max_ram=budget)
+        assert library.report["arena_bytes"] <= budget
+        assert outputs_of(library, samples, folder / str(budget)) == expected
+
+
+@pytest.mark.parametrize("seed", [0, 1, *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(2, 12))])
+def test_random_graphs_under_the_sanitizers(seed, tmp_path):
+    expect_the_same_from_every_plan(seed, tmp_path)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("seed", "core"), [(13, "cortex-m0plus"), (14, "cortex-m4"), (16, "cortex-m55"), (18, "cortex-m55")]
+)
+def test_random_graphs_on_tuned_kernels(seed, core, tmp_path):
+    expect_the_same_from_every_plan(seed, tmp_path, core, "tuned")
+
+
+@pytest.mark.parametrize("core", ["cortex-m4", "cortex-m55"])
+@pytest.mark.parametrize(
+    ("name", "default", "budget"),
+    [("kws_int8", 11_000, 8192), ("vww_int8", 40_000, 32_768), ("ic_int8", 37_000, 24_576)],
+)
+def test_mlperf_models_meet_their_budgets_bit_for_bit(shared, name, default, budget, core, tmp_path):
+    model, data = onnx.load(shared / "models" / name / "model.onnx"), np.load(shared / "models" / name / "data.npz")
+    assert arena(model, core, "tuned") <= default
+    library = compiled(model, core, "tuned", max_ram=budget)
+    assert library.report["arena_bytes"] <= budget
+    assert {step["backend"] for step in library.report["steps"] if step["streamed"]} == {"tuned"}
+    assert outputs_of(library, [[x] for x in data["input_0"]], tmp_path) == [[y.tobytes()] for y in data["tflm_0"]]
+
+
+@pytest.mark.parametrize("kernels", ["tuned", "cmsis-nn"])
+@pytest.mark.parametrize(
+    "name", ["squeezenet_int8", "ic_fp32", "ceil_pool_int8", "unet_int8", "fpn_int8", "mobilenetv3_int8", "mnist_fp32"]
+)
+def test_other_networks_fit_three_quarters_of_their_default(shared, name, kernels):
+    model = onnx.load(shared / "models" / name / "model.onnx")
+    report = compiled(model, "cortex-m4", kernels).report
+    ports = sum(port["bytes"] for port in report["inputs"] + report["outputs"])
+    budget = int(max(0.75 * report["arena_bytes"], 1.6 * ports))
+    assert arena(model, "cortex-m4", kernels, max_ram=budget) <= budget
