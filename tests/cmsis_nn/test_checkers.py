@@ -1,0 +1,56 @@
+"""What the checkers accept, CMSIS-NN gets right: on its plain C, DSP and Helium builds."""
+
+import os
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from tests.cmsis_nn.layers import FAMILIES, all_layers
+from tests.support.guards import assert_exact_within_guards
+from tests.support.models import Net
+from tests.support.running import compiled, run, verified
+
+# More copies of CMSIS-NN to hold the checkers to, as a list of folders like PATH.
+VERSIONS = [None, *map(Path, filter(None, os.environ.get("EMX_TEST_CMSIS_NN_DIRS", "").split(os.pathsep)))]
+
+
+@pytest.mark.parametrize("version", VERSIONS, ids=lambda folder: folder.name if folder else "installed")
+@pytest.mark.parametrize("target", ["cortex-m3", "cortex-m4", "cortex-m55"])
+@pytest.mark.parametrize("seed", [0, pytest.param(1, marks=pytest.mark.slow)])
+def test_accepted_calls_equal_the_reference(seed, target, version):
+    report = assert_exact_within_guards(all_layers(seed), seed, version, target=target)
+    assert {step["kernel"] for step in report["steps"]} >= set().union(*(kernels for _, kernels in FAMILIES.values()))
+
+
+def test_portable_kernels_and_the_reference_agree_with_onnx_runtime():
+    report = verified(all_layers(2), kernels="portable", samples=1, cflags=("-O1", "-Wall", "-Wextra", "-Werror"))
+    assert {step["dtype"] for step in report["steps"]} == {"int8"}
+
+
+@pytest.mark.parametrize("target", ["cortex-m4", "cortex-m55"])
+def test_sizes_on_both_sides_of_sixteen_bits(target):
+    net = Net()
+    for length in (32765, 32766):
+        net.output(net.channels_last_conv(net.codes_input([1, length, 1]), (1, 1, 3), pads=[1, 1]))
+    for rows in (3, 4):
+        x = net.codes_input([1, 1, rows, 16384], 0.01, 0)
+        weights = net.node(
+            "DequantizeLinear", net.random.integers(-1, 2, (1, 16384, 1, rows), dtype=np.int8), np.float32(1)
+        )
+        net.output(net.quantize(net.node("Conv", net.node("Transpose", x, perm=[0, 3, 1, 2]), weights), 4))
+    steps = assert_exact_within_guards(net.model(), target=target)["steps"]
+    assert [[entry["reason"] for entry in step["declined"]] for step in steps] == [
+        [],
+        ["has an extent of 32768; needs at most 32767"],
+        [],
+        ["a window has 65536 elements; needs at most 65535"],
+    ]
+
+
+def test_a_library_for_m4_does_not_build_for_helium_with_too_little_scratch():
+    net = Net()
+    library = compiled(net.model(net.channels_last_conv(net.codes_input([1, 5, 5, 8]), (8, 1, 3, 3), group=8)))
+    helium = compiled(net.model(net.nodes[-1].output[0]), target="cortex-m55")
+    with pytest.raises(Exception, match="need more scratch"):
+        run(type(library)(**vars(library) | {"options": helium.options}), [[np.zeros((1, 5, 5, 8), np.int8)]])
