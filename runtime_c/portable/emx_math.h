@@ -1,39 +1,15 @@
-/* The float functions of a map that take more than a few instructions.
+/* Rounding, and what the longer float functions share: those of emx_exp.h, emx_log.h, emx_trig.h, emx_sqrt.h and emx_fmod.h.
  *
  * C libraries differ in their results, and newlib's bring errno and its RAM with them. These use single precision only,
- * keep no state, and treat infinities, NaN and signed zeros as C does. */
+ * keep no state, treat infinities, NaN and signed zeros as C does, and are within 5e-7 of any normal result. */
 #ifndef EMX_MATH_H
 #define EMX_MATH_H
 
 #include "emx_scalar_f32.h"
 
-/* Exact. */
-float emx_sqrt_f32(float x);
-float emx_fmod_f32(float a, float b);
-
-/* Within 5e-7 of the result's size, as are the inline ones below. */
-float emx_acosh_f32(float x);
-float emx_asinh_f32(float x);
-float emx_atan_f32(float x);
-float emx_atanh_f32(float x);
-float emx_cos_f32(float x);
-float emx_cosh_f32(float x);
-float emx_erf_f32(float x);
-float emx_exp_f32(float x);
-float emx_expm1_f32(float x);
-float emx_log_f32(float x);
-float emx_log1p_f32(float x);
-float emx_sin_f32(float x);
-float emx_sinh_f32(float x);
-float emx_tanh_f32(float x);
-
-/* Likewise for |y| up to 4; beyond that the error grows in proportion to y. */
-float emx_pow_f32(float x, float y);
-
-EMX_INLINE float emx_sigmoid_f32(float x) { return 1.0f / (1.0f + emx_exp_f32(-x)); }
-EMX_INLINE float emx_tan_f32(float x) { return emx_sin_f32(x) / emx_cos_f32(x); }
-EMX_INLINE float emx_asin_f32(float x) { return emx_atan_f32(x / emx_sqrt_f32((1.0f - x) * (1.0f + x))); }
-EMX_INLINE float emx_acos_f32(float x) { return 2.0f * emx_atan_f32(emx_sqrt_f32((1.0f - x) / (1.0f + x))); }
+#define EMX_LN2 0.693147181f
+#define EMX_LN2_HIGH 0.693359375f /* few bits, so that its product with an exponent is exact */
+#define EMX_LN2_LOW -2.12194440e-4f
 
 EMX_INLINE float emx_with_sign_f32(float size, float sign)
 {
@@ -58,10 +34,20 @@ EMX_INLINE float emx_round_f32(float x)
     return rest > 0.5f || (rest == 0.5f && ((int32_t)whole & 1)) ? whole + emx_with_sign_f32(1.0f, x) : whole;
 }
 
-EMX_INLINE float emx_mod_f32(float a, float b)
+EMX_INLINE int emx_is_positive_finite(float x) { return emx_bits_of_f32(x) - 1u < 0x7F7FFFFFu; }
+
+/* For n in -126..127. */
+EMX_INLINE float emx_power_of_two(int32_t n) { return emx_from_bits_f32((uint32_t)(n + 127) << 23); }
+EMX_INLINE int32_t emx_nearest(float x) { return (int32_t)(x + emx_with_sign_f32(0.5f, x)); }
+
+/* The Taylor series, for |x| up to ln(2) / 2. */
+EMX_INLINE float emx_small_expm1(float x)
 {
-    const float rest = emx_fmod_f32(a, b);
-    return rest == 0.0f ? emx_with_sign_f32(0.0f, b) : (rest < 0.0f) != (b < 0.0f) ? rest + b : rest;
+    const float tail = 1.0f / 24 + x * (1.0f / 120 + x * (1.0f / 720 + x * (1.0f / 5040)));
+    return x + x * x * (0.5f + x * (1.0f / 6 + x * tail));
 }
+
+/* x * 2^n for n in -252..254, in two steps so that it may overflow or be subnormal. */
+EMX_INLINE float emx_scaled(float x, int32_t n) { return x * emx_power_of_two(n / 2) * emx_power_of_two(n - n / 2); }
 
 #endif

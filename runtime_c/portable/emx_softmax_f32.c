@@ -1,5 +1,5 @@
 #include "emx_softmax_f32.h"
-#include "emx_math.h"
+#include "emx_exp.h"
 
 EMX_KERNEL void emx_softmax_f32(const emx_lines *lines, const float *in, float *out)
 {

@@ -15,6 +15,17 @@ from emx.memory.problem import Cost
 from emx.target import Target
 
 _Temporary = tuple[str, str, str]
+_MATH_HEADERS = {
+    function: f"emx_{family}.h"
+    for family, functions in {
+        "exp": ("cosh", "erf", "exp", "expm1", "sigmoid", "sinh", "tanh"),
+        "fmod": ("fmod", "mod"),
+        "log": ("acosh", "asinh", "atanh", "log", "log1p", "pow"),
+        "sqrt": ("sqrt",),
+        "trig": ("acos", "asin", "atan", "cos", "sin", "tan"),
+    }.items()
+    for function in functions
+}
 _OPERATORS = {"add": "+", "sub": "-", "mul": "*"}
 
 
@@ -80,8 +91,7 @@ def generated_map(node: Node, target: Target) -> KernelCall:
         dtypes.append(term.dtype)
     headers = {f"emx_scalar_{type_suffix(dtype)}.h" for dtype in dtypes}
     is_long = [t.function in FLOAT_FUNCTIONS | {"fmod", "mod", "pow"} and t.dtype == FLOAT32 for t in op.terms]
-    if any(is_long):
-        headers.add("emx_math.h")
+    headers |= {_MATH_HEADERS.get(t.function, "emx_math.h") for t, long in zip(op.terms, is_long, strict=True) if long}
     stored = [x.dtype for x in (*node.inputs, node.output) if not x.is_constant]
     dtype = FLOAT32 if FLOAT32 in dtypes else max(stored, key=lambda dtype: (dtype.itemsize, dtype == INT8))
     call = _with_body(call, temporaries, 6 + 4 * len(op.terms) + 50 * sum(is_long), node)

@@ -15,8 +15,8 @@ def dense_strides(shape: Shape) -> tuple[int, ...]:
 
 
 def row_axis(shape: Shape) -> int | None:
-    """The axis whose slices are a tensor's rows: the first that is longer than 1."""
-    return next((axis for axis, size in enumerate(shape) if size > 1), None)
+    """The axis whose slices are a tensor's rows: the first that is longer than 1. An empty tensor has none."""
+    return next((axis for axis, size in enumerate(shape) if size > 1 and all(shape)), None)
 
 
 def without_repeats(x: Tensor) -> Tensor:
@@ -39,7 +39,7 @@ def simplified(nest: Nest, *, keep_outer: bool) -> Nest:
         strides = [operand.strides[axis] for operand in operands]
         if size > 1 and len(loops) > keep_outer and loops[-1][1] == [stride * size for stride in strides]:
             loops[-1] = (loops[-1][0] * size, strides)
-        elif size > 1:
+        elif size != 1:
             loops.append((size, strides))
     *loads, store = (x._replace(strides=tuple(strides[k] for _, strides in loops)) for k, x in enumerate(operands))
     return replace(nest, shape=tuple(size for size, _ in loops), loads=tuple(loads), store=store)
