@@ -24,15 +24,15 @@ class TensorSpec:
         return math.prod(self.shape)
 
 
-def _significant(shape: Sequence[int]) -> tuple[int, ...]:
+def significant(shape: Sequence[int]) -> tuple[int, ...]:
     """Axes of length one do not change the order of the values, so people may leave them out."""
     return tuple(length for length in shape if length != 1)
 
 
 def _count(found: Sequence[int], wanted: Sequence[int]) -> int | None:
-    if found and _significant(found[1:]) == _significant(wanted):
+    if found and significant(found[1:]) == significant(wanted):
         return found[0]
-    if _significant(found) == _significant(wanted):
+    if significant(found) == significant(wanted):
         return 1
     if len(found) == len(wanted) > 1 and tuple(found[1:]) == tuple(wanted[1:]) and wanted[0]:
         batches, left_over = divmod(found[0], wanted[0])

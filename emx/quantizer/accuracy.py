@@ -1,7 +1,7 @@
 """Compares the quantized model, in the device's arithmetic, with the float model."""
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 
 import numpy as np
 import onnx
@@ -11,8 +11,9 @@ from emx.data import Samples
 from emx.data.spec import Array
 from emx.errors import InputError, UnsupportedModelError
 from emx.pipeline import lower_model
+from emx.quantizer.classes import Votes
 from emx.quantizer.conversion import Conversion
-from emx.quantizer.network import Network, reads
+from emx.quantizer.network import reads
 from emx.quantizer.placement import Role
 from emx.quantizer.progress import Progress, counted
 from emx.quantizer.report import Evaluation, LayerNoise
@@ -100,7 +101,7 @@ class Judge:
         device, noises = self._device(self._conversion.export.model, samples), {name: _Noise() for name in names}
         indices = spread(len(samples), len(samples) if whole else _MOST_OUTPUT_SAMPLES)
         floats = observe(self._network, names, samples, indices)
-        votes = _Votes(samples.labels if whole else None)
+        votes = Votes(self._network, samples.labels if whole else None)
         for exact, index in counted(
             zip(floats, indices, strict=True), len(indices), "Checking outputs", self._progress
         ):
@@ -108,75 +109,5 @@ class Judge:
             for name, values in zip(names, got, strict=True):
                 noises[name].add(np.asarray(exact[name]), np.asarray(values))
             votes.add(index, np.asarray(exact[names[0]]), np.asarray(got[0]))
+        self.warnings += votes.warnings
         return {name: noise.snr_db for name, noise in noises.items()}, votes.evaluation(len(indices))
-
-
-def check_labels(network: Network, samples: Samples) -> None:
-    """Before the work starts."""
-    if samples.labels is not None:
-        scores = np.asarray(next(observe(network, network.outputs, samples))[network.outputs[0]])
-        for index, label in enumerate(samples.labels):
-            _true_classes(np.asarray(label), scores, index)
-
-
-def _class_axis(scores: Sequence[int], labels: Sequence[int] | None) -> int | None:
-    """The axis of the scores whose removal leaves the labels' shape: that of the channels, or else the last."""
-    axes = [axis for axis, length in enumerate(scores) if length > 1 and (axis or len(scores) == 1 or labels is None)]
-    if labels is None:
-        return axes[-1] if axes and all(length == 1 for length in scores[1 : axes[-1]]) else None
-    fitting = [axis for axis in axes if _squeezed([*scores[:axis], *scores[axis + 1 :]]) == _squeezed(labels)]
-    return fitting[0] if fitting else None
-
-
-def _squeezed(shape: Sequence[int]) -> list[int]:
-    return [length for length in shape if length != 1]
-
-
-def _true_classes(label: Array, scores: Array, index: int) -> tuple[Array, int | None]:
-    """The classes, and the axis of the scores that counts them; None where the output is itself the decision."""
-    is_one_hot = _squeezed(label.shape) == _squeezed(scores.shape) and scores.dtype.kind == "f"
-    if is_one_hot and scores.ndim and scores.shape[-1] > 1 and np.isin(label, (0, 1)).all():
-        label = label.reshape(scores.shape)
-        if (label.sum(axis=-1) == 1).all():
-            return label.argmax(axis=-1).ravel(), -1
-    if scores.dtype.kind != "f" and label.size == scores.size:
-        return label.ravel(), None
-    axis = _class_axis(scores.shape, label.shape)
-    if axis is None:
-        raise InputError(
-            f"--eval: a label of shape {list(label.shape)} does not fit the first output, {list(scores.shape)}. "
-            "Labels are class numbers or one-hot rows, for a model with a score for each class; otherwise remove them."
-        )
-    if label.dtype.kind not in "biuf" or not np.isin(label, np.arange(scores.shape[axis])).all():
-        raise InputError(
-            f"--eval: sample {index} has the label {label.tolist()!r:.60}; "
-            f"the model's classes are numbered from 0 to {scores.shape[axis] - 1}."
-        )
-    return label.ravel(), axis
-
-
-class _Votes:
-    def __init__(self, labels: Array | None) -> None:
-        self._labels = labels
-        self._decisions = self._agreed = self._float_right = self._int8_right = 0
-
-    def add(self, index: int, exact: Array, got: Array) -> None:
-        truth, axis = None, _class_axis(exact.shape, None) if exact.dtype.kind == "f" else None
-        if self._labels is not None:
-            truth, axis = _true_classes(np.asarray(self._labels[index]), exact, index)
-        if exact.shape != got.shape or (axis is None and exact.dtype.kind == "f"):
-            return
-        before, after = ((scores if axis is None else scores.argmax(axis)).ravel() for scores in (exact, got))
-        self._decisions += before.size
-        self._agreed += int((before == after).sum())
-        if truth is not None:
-            self._float_right += int((before == truth).sum())
-            self._int8_right += int((after == truth).sum())
-
-    def evaluation(self, samples: int) -> Evaluation:
-        if not self._decisions:
-            return Evaluation(samples, None, None, None)
-        agreement = self._agreed / self._decisions
-        if self._labels is None:
-            return Evaluation(samples, agreement, None, None)
-        return Evaluation(samples, agreement, self._float_right / self._decisions, self._int8_right / self._decisions)

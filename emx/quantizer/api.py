@@ -1,7 +1,6 @@
 """`emx.quantize`"""
 
 import os
-import secrets
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import get_args
@@ -10,6 +9,7 @@ import onnx
 
 from emx.data import Samples, Source, read_samples
 from emx.errors import InputError
+from emx.files import write_whole
 from emx.frontend.load import ModelSource, load_model
 from emx.options import read_options
 from emx.quantizer import Method
@@ -38,7 +38,8 @@ def quantize(
     `progress` is called with a stage's name, how much of it is done, and its total.
     """
     # Here, so that the other commands start sooner.
-    from emx.quantizer.accuracy import Judge, check_labels
+    from emx.quantizer.accuracy import Judge
+    from emx.quantizer.classes import check_labels
     from emx.quantizer.conversion import convert
     from emx.quantizer.costs import count_macs, float_nodes
     from emx.quantizer.source import find_nodes, float_network, input_specs
@@ -64,7 +65,7 @@ def quantize(
     judge = Judge(conversion, dims, progress)
     layers = judge.layers(held_out or samples)
     snrs, evaluation = judge.outputs(held_out or samples, whole=held_out is not None)
-    _write(conversion.export.model, path)
+    write_whole(path, conversion.export.model.SerializeToString(deterministic=True))
 
     warnings = [*_data_warnings(samples, held_out), *conversion.warnings, *judge.warnings]
     warnings += [
@@ -119,17 +120,3 @@ def _data_warnings(samples: Samples, held_out: Samples | None) -> list[str]:
         count = "1 calibration sample is" if len(samples) == 1 else f"{len(samples)} calibration samples are"
         warnings.append(f"{count} very few, so other inputs may be clipped. Give 100 or more that are typical.")
     return warnings
-
-
-def _write(model: onnx.ModelProto, path: Path) -> None:
-    """Whole or not at all."""
-    staged = path.parent / f".emx-{secrets.token_hex(8)}"
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        try:
-            staged.write_bytes(model.SerializeToString(deterministic=True))
-            staged.replace(path)
-        finally:
-            staged.unlink(missing_ok=True)
-    except OSError as error:
-        raise InputError(f"cannot write {path}: {error.strerror}.") from error

@@ -10,6 +10,7 @@ from emx.quantizer.equalization import equalize
 from emx.quantizer.export import Export, export
 from emx.quantizer.fitting import Refinements, fit_layers
 from emx.quantizer.folding import fold_constants, fold_layers
+from emx.quantizer.layers import as_layer
 from emx.quantizer.network import Network
 from emx.quantizer.placement import Placement, place
 from emx.quantizer.pools import convolve_narrow_averages
@@ -49,10 +50,9 @@ def convert(
     placement = place(network, keep_float, {name: record.extent for name, record in extremes.items()})
     if not placement.roles:
         causes = "; ".join(f"{name!r}: {reason}" for name, reason in list(placement.float_reasons.items())[:5])
-        raise InputError(
-            f"no operator of the model can be int8 ({causes or 'none computes in float32'}). "
-            "Run it as it is, with emx compile."
-        )
+        if not causes:
+            raise InputError("no operator of the model computes in float32; export it in float32 to quantize it.")
+        raise InputError(f"no operator of the model can be int8 ({causes}). Run it as it is, with emx compile.")
     grids = choose_grids(network, placement, extremes, samples, method, percentile, progress)
     weights = fit_layers(network, placement, grids, samples, refinements, progress)
     warnings = [
@@ -60,7 +60,8 @@ def convert(
         "Keep a neighbour float too."
         for node in network.nodes
         if node.name in keep_float
-        and all(name in placement.int8_results for name in node.input if network.is_float(name))
+        and not as_layer(network, node)
+        and all(name in placement.int8_results for name in node.input if name in network.shapes)
         and all(name in grids for name in node.output)
     ]
     return Conversion(network, placement, grids, export(network, placement, grids, weights), warnings)

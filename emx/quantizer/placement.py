@@ -1,6 +1,6 @@
 """Decides which nodes compute in int8, which tensors hold codes, and which of those share a scale."""
 
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from enum import Enum, auto
 
@@ -8,7 +8,7 @@ import numpy as np
 from onnx import NodeProto
 
 from emx.frontend.order import subgraphs
-from emx.quantizer.folding import scales_raw_features
+from emx.quantizer.fragile import fragile_nodes
 from emx.quantizer.layers import LAYER_OPERATORS, as_layer
 from emx.quantizer.network import Network, attribute, operator, reads
 
@@ -40,9 +40,6 @@ _MOVES_FIRST_INPUT = _names(
 _AVERAGES = _names("AveragePool GlobalAveragePool ReduceMean")
 SHAPE_READERS = _names("Shape Size")
 
-# An attention mask pushes scores this far down, or to minus infinity. No int8 scale holds both it and the scores.
-_MASK_LEVEL = -5000.0
-
 
 @dataclass(frozen=True)
 class Placement:
@@ -62,7 +59,8 @@ class Placement:
 def place(network: Network, keep_float: Collection[str], extents: Mapping[str, tuple[float, float]]) -> Placement:
     """`extents` holds the least and the greatest value of each float tensor."""
     nodes = _data_nodes(network)
-    reasons = _forced_float(network, nodes, keep_float, extents)
+    reasons = fragile_nodes(network, nodes, extents)
+    reasons |= {node.name: "kept float on request" for node in nodes if node.name in keep_float}
     roles, operands = _assign_roles(network, nodes, reasons)
     _drop_islands(network, nodes, roles, operands, reasons)
 
@@ -90,47 +88,6 @@ def _data_nodes(network: Network) -> list[NodeProto]:
             if any(name in network.shapes for name in (*reads(node), *node.output)):
                 nodes.append(node)
     return nodes
-
-
-def _forced_float(
-    network: Network, nodes: list[NodeProto], keep_float: Collection[str], extents: Mapping[str, tuple[float, float]]
-) -> dict[str, str]:
-    reasons = {node.name: "kept float on request" for node in nodes if node.name in keep_float}
-    masked: set[str] = set()
-    raw: set[str] = set()
-    for node in reversed(nodes):
-        scores = [name for name in node.input if name in extents and extents[name][0] <= _MASK_LEVEL]
-        if scores and (operator(node) == "Softmax" or masked.intersection(node.output)):
-            if operator(node) not in LAYER_OPERATORS:
-                masked.update(scores)
-                reasons.setdefault(node.name, "its input is too wide for int8, as masked scores are")
-        elif raw.intersection(node.output) or scales_raw_features(network, node):
-            raw.update(name for name in node.input if name in network.shapes)
-            reasons.setdefault(node.name, "its input features differ too much in size to share a scale")
-    for name in _normalization_nodes(network, nodes):
-        reasons.setdefault(name, "it is part of a normalization, whose variance int8 cannot hold")
-    for node in nodes:
-        if masked.intersection(node.output):
-            reasons.setdefault(node.name, "its output is too wide for int8, as masked scores are")
-        if any(name in extents and not np.isfinite(extents[name]).all() for name in _values(node)):
-            reasons.setdefault(node.name, "it meets NaN or infinity")
-    return reasons
-
-
-def _normalization_nodes(network: Network, nodes: list[NodeProto]) -> Iterator[str]:
-    """Before opset 17, exporters spell LayerNormalization out as sqrt(mean((x - mean(x))**2) + epsilon)."""
-    producers = network.producers()
-    for node in nodes:
-        chain = [node] if operator(node) == "Sqrt" else []
-        for kinds in (("Add",), ("ReduceMean",), ("Pow", "Mul"), ("Sub",), ("ReduceMean",)) if chain else ():
-            before = [producers[name] for name in chain[-1].input if name in producers]
-            chain += [each for each in before if operator(each) in kinds][:1]
-        if any(operator(each) == "ReduceMean" for each in chain[:3]):
-            yield from (each.name for each in chain)
-
-
-def _values(node: NodeProto) -> list[str]:
-    return [*(node.input[:1] if operator(node) == "Clip" else node.input), *node.output]
 
 
 def _assign_roles(

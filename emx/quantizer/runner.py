@@ -32,7 +32,9 @@ class Session:
         options.log_severity_level = 4
         self._outputs = [value.name for value in model.graph.output]
         with _running():
-            self._session = onnxruntime.InferenceSession(model.SerializeToString(), options, ["CPUExecutionProvider"])
+            self._session = onnxruntime.InferenceSession(
+                model.SerializeToString(), options, ["CPUExecutionProvider"], enable_fallback=False
+            )
 
     def __call__(self, feed: Mapping[str, Any]) -> dict[str, Any]:
         with _running():

@@ -36,7 +36,7 @@ def float_network(model: ModelProto, file_name: str) -> Network:
     except Exception as error:  # ONNX's checker and converters raise several unrelated types.
         raise InputError(f"the model is not valid ONNX ({error}); export it again, with opset 13 or later.") from error
     if found := next(
-        (each for each in nested_nodes(network.nodes) if each.op_type.startswith(_QUANTIZED_OPERATORS)), None
+        (each for each in nested_nodes(network.nodes) if str(each.op_type).startswith(_QUANTIZED_OPERATORS)), None
     ):
         raise InputError(
             f"the model is already quantized (it has {operator(found)} nodes). "

@@ -141,7 +141,7 @@ def test_pickles_are_refused(tmp_path, name):
         path.write_bytes(pickle.dumps(Trap()))
     else:
         (np.save if name.endswith("npy") else np.savez)(path, np.array([Trap()]))
-    with pytest.raises(InputError, match=": .*pickle"):
+    with pytest.raises(InputError, match=r": .*pickle"):
         read_samples(path, [IMAGE])
 
 

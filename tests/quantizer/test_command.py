@@ -137,3 +137,18 @@ def test_memory_does_not_grow_with_the_samples(tmp_path):
             tracemalloc.stop()
 
     assert peak(40) + 1e6 > peak(200)  # Keeping one inner tensor of each sample would add 20 MB.
+
+
+@pytest.mark.parametrize(("last", "threshold"), [("Sigmoid", 0.5), ("Identity", 0)])
+def test_one_score_stands_for_two_classes(tmp_path, last, threshold):
+    model = build((1, 4), f"m = MatMul (x, w) y = {last} (m)", w=(4, 1))
+    samples = draw(model, 20, seed=5)
+    labels = (run_onnx(model, samples).ravel() > threshold) ^ (np.arange(20) < 2)
+    assert Quantized(model, tmp_path, eval={"x": samples, "labels": labels}).report.evaluation.float_accuracy == 0.9
+
+
+def test_labels_that_are_no_classes_are_ignored_with_a_warning(tmp_path):
+    samples = draw(MODEL, 4, seed=5)
+    report = Quantized(MODEL, tmp_path, eval={"x": samples, "labels": run_onnx(MODEL, samples)}).report
+    assert report.evaluation.int8_accuracy is None
+    assert "labels were ignored" in report.warnings[0]

@@ -71,7 +71,8 @@ WHOLLY_INT8 = {
     "attention": (
         build(
             (1, 6, 4),
-            "q = MatMul (x, w) k = Transpose <perm = [0, 2, 1]> (x) s = MatMul (q, k) h = Div (s, d) p = Softmax (h) y = MatMul (p, x)",
+            "q = MatMul (x, w) k = Transpose <perm = [0, 2, 1]> (x) "
+            "s = MatMul (q, k) h = Div (s, d) p = Softmax (h) y = MatMul (p, x)",
             w=(4, 4),
             d=4.0,
         ),
@@ -109,6 +110,10 @@ PARTLY_FLOAT = {
         )
         for level in (-1e4, -np.inf)
     },
+    "logarithm of powers": (
+        after_conv("p = Mul (c, c) m = MatMul (p, mel) l = Log (m) y = Conv (l, w)", mel=np.eye(8)),
+        ["Conv", "Log", "MatMul", "Mul"],
+    ),
     "subgraph": (
         after_conv(
             "m = ReduceMax <keepdims = 0> (x) up = Greater (m, low) "

@@ -1,0 +1,89 @@
+"""Finds the nodes that have an int8 form but whose values 256 codes cannot hold."""
+
+from collections.abc import Iterator, Mapping
+
+import numpy as np
+from onnx import NodeProto
+
+from emx.quantizer.folding import scales_raw_features
+from emx.quantizer.layers import LAYER_OPERATORS, as_layer
+from emx.quantizer.network import Network, operator
+
+Extents = Mapping[str, tuple[float, float]]
+
+# An attention mask pushes scores this far down, or to minus infinity.
+_MASK_LEVEL = -5000.0
+_MAGNITUDE_STEPS = (
+    "Add",
+    "Mul",
+    "Pow",
+    "Sqrt",
+    "Abs",
+    "Clip",
+    "Max",
+    "Transpose",
+    "Reshape",
+    "Squeeze",
+    "Unsqueeze",
+    "Slice",
+)
+
+
+def fragile_nodes(network: Network, nodes: list[NodeProto], extents: Extents) -> dict[str, str]:
+    """The reason for each, by node name."""
+    rules = {
+        "it meets NaN or infinity": _non_finite,
+        "its values are too wide for int8, as masked scores are": _masked_scores,
+        "its input features differ too much in size to share a scale": _raw_features,
+        "it is part of a normalization, whose variance int8 cannot hold": _spelled_out_normalization,
+        "a logarithm or reciprocal needs its smallest values": _small_magnitudes,
+    }
+    return {node.name: reason for reason, rule in rules.items() for node in rule(network, nodes, extents)}
+
+
+def _non_finite(network: Network, nodes: list[NodeProto], extents: Extents) -> Iterator[NodeProto]:
+    for node in nodes:
+        values = [*(node.input[:1] if operator(node) == "Clip" else node.input), *node.output]
+        if any(name in extents and not np.isfinite(extents[name]).all() for name in values):
+            yield node
+
+
+def _masked_scores(network: Network, nodes: list[NodeProto], extents: Extents) -> Iterator[NodeProto]:
+    masked: set[str] = set()
+    for node in reversed(nodes):
+        scores = [name for name in node.input if name in extents and extents[name][0] <= _MASK_LEVEL]
+        if masked.intersection(node.output) or (scores and operator(node) == "Softmax"):
+            masked.update(() if operator(node) in LAYER_OPERATORS else scores)
+            yield node
+
+
+def _raw_features(network: Network, nodes: list[NodeProto], extents: Extents) -> Iterator[NodeProto]:
+    raw: set[str] = set()
+    for node in reversed(nodes):
+        if raw.intersection(node.output) or scales_raw_features(network, node):
+            raw.update(node.input)
+            yield node
+
+
+def _spelled_out_normalization(network: Network, nodes: list[NodeProto], extents: Extents) -> Iterator[NodeProto]:
+    """Before opset 17, exporters write LayerNormalization with sqrt(mean((x - mean(x))**2) + epsilon)."""
+    producers = network.producers()
+    for chain in ([node] for node in nodes if operator(node) == "Sqrt"):
+        for kinds in (("Add",), ("ReduceMean",), ("Pow", "Mul"), ("Sub",), ("ReduceMean",)):
+            before = [producers[name] for name in chain[-1].input if name in producers]
+            chain += [each for each in before if operator(each) in kinds][:1]
+        if any(operator(each) == "ReduceMean" for each in chain[:3]):
+            yield from chain
+
+
+def _small_magnitudes(network: Network, nodes: list[NodeProto], extents: Extents) -> Iterator[NodeProto]:
+    """Such as a log-mel front end: the logarithm, and what computes the powers that it takes."""
+    magnitudes: set[str] = set()
+    for node in reversed(nodes):
+        low, high = extents.get(node.input[0], (1, 1)) if node.input else (1, 1)
+        is_singular = operator(node) in ("Log", "Reciprocal") and high > 0 and low < high / 32
+        if is_singular or magnitudes.intersection(node.output):
+            layer = as_layer(network, node)
+            if is_singular or operator(node) in _MAGNITUDE_STEPS or (layer and layer.stored.min() >= 0):
+                magnitudes.update(node.input)
+            yield node
