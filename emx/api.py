@@ -6,12 +6,17 @@ import json as json_module
 import shlex
 import tempfile
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Unpack
 
-from emx.compiler import compile_model
+from onnx import ModelProto
+
+from emx.compiler import Compiled, compile_model
+from emx.depfile import make_rule, model_files
 from emx.device.library import BuildOptions, Progress, quiet
-from emx.errors import InputError
+from emx.emit.html import html_report
+from emx.errors import BudgetError, InputError
 from emx.files import refuse_to_overwrite, write_whole
 from emx.frontend.load import ModelSource, load_model
 from emx.options import CompileKeywords, Options, StrPath, read_options
@@ -45,10 +50,36 @@ def _build_options(
     return BuildOptions(options.target, _path(cmsis_nn), _path(toolchain_file), flags, sanitize, timeout)
 
 
-def compile(model: ModelSource, out_dir: StrPath, **options: Unpack[CompileKeywords]) -> dict[str, Any]:
+def _compile_or_explain(model: ModelProto, options: Options, html: StrPath | None) -> Compiled:
+    """A model that misses its budget still gets its HTML report, which shows where the memory goes."""
+    try:
+        return compile_model(model, options)
+    except BudgetError as error:
+        if html is not None:
+            unbounded = compile_model(model, replace(options, max_ram=None, max_flash=None, budget=None))
+            write_whole(Path(html), html_report(unbounded.report, refusal=str(error)))
+        raise
+
+
+def _write_html(path: StrPath | None, compiled: Compiled, profile: Mapping[str, Any] | None = None) -> None:
+    if path is not None:
+        ram, flash = compiled.options.max_ram, compiled.options.max_flash
+        write_whole(Path(path), html_report(compiled.report, profile=profile, max_ram=ram, max_flash=flash))
+
+
+def compile(
+    model: ModelSource, out_dir: StrPath, *, html: StrPath | None = None, depfile: StrPath | None = None,
+    **options: Unpack[CompileKeywords],
+) -> dict[str, Any]:  # fmt: skip
     """Writes the model's library into `out_dir`, and returns the contents of its `report.json`."""
-    compiled = compile_model(load_model(model), read_options(model, options))
+    proto, checked = load_model(model), read_options(model, options)
+    if html or depfile:
+        refuse_to_overwrite([_path(html), _path(depfile)], [*model_files(model), options.get("pack")])
+    compiled = _compile_or_explain(proto, checked, html)
     compiled.write(Path(out_dir))
+    _write_html(html, compiled)
+    if depfile is not None:
+        write_whole(Path(depfile), make_rule(Path(depfile), model, options.get("pack")))
     return compiled.report
 
 
@@ -81,21 +112,23 @@ def verify(
 def profile(
     model: ModelSource, *, cmsis_nn: StrPath | None = None, toolchain_file: StrPath | None = None,
     cflags: Sequence[str] | str = (), timeout: float | None = None, baseline: StrPath | None = None,
-    max_regression: float = 1.0, json: StrPath | None = None, progress: Progress = quiet,
+    max_regression: float = 1.0, json: StrPath | None = None, html: StrPath | None = None, progress: Progress = quiet,
     **options: Unpack[CompileKeywords],
 ) -> Profile:  # fmt: skip
     """Counts instructions under QEMU, and reads flash and RAM from the linked firmware."""
     from emx.profiling import compare, profile_library, read_baseline
 
-    refuse_to_overwrite([_path(json)], [model])
+    refuse_to_overwrite([_path(json), _path(html)], [model])
+    refuse_to_overwrite([_path(html)], [baseline])
     proto, checked = load_model(model), read_options(model, options)
     before = None if baseline is None else read_baseline(Path(baseline), checked.target.name, max_regression)
     build = _build_options(checked, cmsis_nn, toolchain_file, cflags, timeout)
     progress("compiling")
-    compiled = compile_model(proto, checked)
+    compiled = _compile_or_explain(proto, checked, html)
     sample = [x.tobytes() for x in random_samples(compiled.program.graph, 1)[0]]
     with tempfile.TemporaryDirectory(prefix="emx-") as folder:
         result = profile_library(compiled.write(Path(folder)), sample, build, progress)
     result = compare(result, before) if before else result
+    _write_html(html, compiled, result.as_json())
     _write_json(json, result.as_json())
     return result

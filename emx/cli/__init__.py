@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from emx import __version__
-from emx.cli import cmsis, compile, devices, doctor, profile, quantize, targets, verify
+from emx.cli import cmake_dir, cmsis, compile, devices, doctor, profile, quantize, targets, verify
 from emx.cli.plain_table import printable
 from emx.errors import EmxError
 
@@ -19,6 +19,7 @@ for _command in (
     targets.targets,
     devices.devices,
     doctor.doctor,
+    cmake_dir.cmake_dir,
 ):
     app.command()(_command)
 app.add_typer(cmsis.app, name="cmsis")

@@ -9,7 +9,7 @@ import typer
 
 from emx import api
 from emx.cli.plain_table import print_table, printable
-from emx.cli.shared_options import COMPILE_OPTIONS, Model, given, with_options
+from emx.cli.shared_options import COMPILE_OPTIONS, Html, Model, given, with_options
 
 _LONGEST_NAME = 36
 _MOST_ROWS = 400
@@ -21,13 +21,17 @@ def compile(
     out_dir: Annotated[
         Path, typer.Option("--output", "-o", metavar="DIR", help="The library's folder.", show_default=False)
     ],
+    html: Html = None,
+    depfile: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Write a Make rule that lists what the library depends on.")
+    ] = None,
     **options: Any,
 ) -> None:
     """Write a model's C library, and list its steps, RAM and flash. Needs no toolchain.
 
     Example: emx compile kws.onnx -o kws --target cortex-m4 --kernels tuned
     """
-    report = api.compile(model, out_dir, **given(options))
+    report = api.compile(model, out_dir, html=html, depfile=depfile, **given(options))
     rows = list(_rows(report["steps"]))
     print_table(
         ["#", "Step", "Operators", "Type", "Backend", "Kernel", "MACs", "Notes"],

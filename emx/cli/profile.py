@@ -6,13 +6,14 @@ from typing import Annotated, Any
 import typer
 
 from emx import api
-from emx.cli.shared_options import BUILD_OPTIONS, COMPILE_OPTIONS, Model, given, show_progress, with_options
+from emx.cli.shared_options import BUILD_OPTIONS, COMPILE_OPTIONS, Html, Model, given, show_progress, with_options
 
 
 @with_options(COMPILE_OPTIONS | BUILD_OPTIONS)
 def profile(
     model: Model,
     json: Annotated[Path | None, typer.Option(metavar="FILE", help="Write the figures as JSON.")] = None,
+    html: Html = None,
     baseline: Annotated[
         Path | None, typer.Option(metavar="FILE", help="An earlier --json; exit 1 on a regression.")
     ] = None,
@@ -26,7 +27,8 @@ def profile(
     from emx.cli.profile_table import print_profile
 
     result = api.profile(
-        model, json=json, baseline=baseline, max_regression=max_regression, progress=show_progress, **given(options)
-    )
+        model, json=json, html=html, baseline=baseline, max_regression=max_regression, progress=show_progress,
+        **given(options),
+    )  # fmt: skip
     print_profile(result)
     raise typer.Exit(0 if result.passed else 1)

@@ -10,6 +10,7 @@ import typer
 
 Command = TypeVar("Command", bound=Callable[..., None])
 Model = Annotated[Path, typer.Argument(metavar="MODEL.onnx", help="The ONNX model.", show_default=False)]
+Html = Annotated[Path | None, typer.Option(metavar="FILE", help="Write a report for a browser, as one file.")]
 
 
 def _option(kind: Any, metavar: str | None, text: str, panel: str, flag: str | None = None) -> Any:

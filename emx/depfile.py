@@ -1,0 +1,53 @@
+"""The files that a library is made from, as a rule for Make. cmake/models.cmake reads it too."""
+
+import os
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+import onnx
+from google.protobuf.message import Message
+
+from emx.frontend.load import ModelSource
+from emx.options import StrPath
+from emx.resources import RUNTIME_C, TARGETS
+
+_OWN_SUFFIXES = (".py", ".j2", ".toml", ".json", ".c", ".h")
+
+
+def _locations(message: Message) -> Iterator[str]:
+    if isinstance(message, onnx.TensorProto):
+        if message.data_location == onnx.TensorProto.EXTERNAL:
+            yield from (entry.value for entry in message.external_data if entry.key == "location")
+        return
+    for field, value in message.ListFields():
+        if field.message_type:
+            for part in [value] if isinstance(value, Message) else value:
+                yield from _locations(part)
+
+
+def model_files(model: ModelSource) -> list[Path]:
+    """A model that loads, and its side files."""
+    if isinstance(model, onnx.ModelProto):
+        return []
+    path = Path(model)
+    locations = set(_locations(onnx.load(path, format="protobuf", load_external_data=False)))
+    return [path, *(path.parent / location for location in sorted(locations))]
+
+
+def _own_files() -> list[Path]:
+    folders = (Path(__file__).parent, RUNTIME_C, TARGETS)
+    return sorted({path for folder in folders for path in folder.rglob("*") if path.suffix in _OWN_SUFFIXES})
+
+
+def _escaped(path: Path) -> str:
+    return re.sub(r"([ #*?\[\]]|:(?!/))", r"\\\1", path.as_posix()).replace("$", "$$")
+
+
+def make_rule(depfile: Path, model: ModelSource, pack: StrPath | None) -> bytes:
+    """The target is the depfile itself, since files of the library that come out the same keep their dates."""
+    paths = [*model_files(model), *([Path(pack)] if pack else []), *_own_files()]
+    names = [_escaped(path.absolute()) for path in paths]
+    rule = " \\\n  ".join([f"{_escaped(depfile)}:", *names])
+    # With a rule of its own, a file that has gone counts as changed and does not stop Make.
+    return os.fsencode(rule + "\n\n" + "".join(f"{name}:\n" for name in names))
