@@ -39,10 +39,22 @@ EMX_OUTLINE void run_tiles(emx_tile_job *job, int32_t pixels, int32_t depthwise)
         job->blocks = blocks;
     }
     job->tiles = 1;
-    if (depthwise)
+    if (depthwise) {
         emx_depthwise_one(job);
-    else
-        emx_conv_one(job);
+        return;
+    }
+#ifdef EMX_HAS_WIDE_TILE
+    const int32_t blocks = job->blocks;
+    if (blocks > 1) {
+        job->blocks = blocks & ~1;
+        emx_conv_wide(job); /* leaves `out` after the last block */
+        if (!(blocks & 1))
+            return;
+        job->packed += (blocks - 1) * (job->block_step >> 2);
+        job->blocks = 1;
+    }
+#endif
+    emx_conv_one(job);
 }
 
 EMX_KERNEL void emx_fpu_conv_f32(const emx_fpu_conv_f32_params *p, const float *in, float *out, void *scratch,

@@ -31,31 +31,35 @@ typedef struct {
 
 #if defined(EMX_HAS_NAKED) && defined(__ARM_FP) && (__ARM_FP & 4)
 
-/* r0 job, r1 segments, r2 block, r3 pixel, r7 in_step. A segment gets its pixels in r4 and r6 and its weights in r5,
- * and may spoil r8, r10, r11, r12 and lr. The store gets its first pixel in r4 and out_step in r10. */
-#define EMX_TILE_FUNCTION(name, pixels, log_pixels, segment, in_block_step)                       \
+/* r0 job, r1 segments, r2 block, r3 pixel, r7 in_step. `window` starts with the end of the segments in r8, and may
+ * spoil r4..r6, r8, r10..r12 and lr. `store` gets the tile's output in r4 and out_step in r10. */
+#define EMX_TILE_FUNCTION(name, log_pixels, log_blocks, in_block_step, biases, window, each, store) \
     EMX_NAKED void name(EMX_IN_REGISTER emx_tile_job *job)                                        \
     {                                                                                             \
         __asm__(EMX_SAVE_ALL EMX_TILE_SETUP "ldr r2, [r0, #8]\n"                                  \
                 "1: ldrd r3, r7, [r0, #16]\n ldr r4, [r0, #36]\n ldr r5, [r0, #24]\n"             \
                 "strd r4, r5, [r0, #56]\n"                                                        \
-                "2: ldrd r1, r8, [r0]\n" EMX_BIASES_##pixels "cmp r1, r8\n beq 4f\n"              \
-                "3: ldrd r4, r5, [r1], #8\n add r4, r3\n add r5, r2\n");                          \
-        __asm__(segment);                                                                         \
-        __asm__("ldr r8, [r0, #4]\n cmp r1, r8\n bne 3b\n"                                        \
-                "4: ldr r8, [r0, #44]\n tst r8, #1\n beq 5f\n"                                    \
-                EMX_EACH_##pixels EMX_RAISE ".endr\n"                                             \
-                "5: tst r8, #2\n beq 6f\n"                                                         \
-                EMX_EACH_##pixels EMX_LOWER ".endr\n"                                             \
+                "2: ldrd r1, r8, [r0]\n" biases "cmp r1, r8\n beq 4f\n");                         \
+        __asm__(window);                                                                          \
+        __asm__("4: ldr r8, [r0, #44]\n tst r8, #1\n beq 5f\n"                                    \
+                each EMX_RAISE ".endr\n"                                                          \
+                "5: tst r8, #2\n bne 7f\n"                                                        \
                 "6: ldrd r8, r4, [r0, #56]\n ldr r10, [r0, #28]\n"                                \
-                "add r5, r4, r10, lsl #" #log_pixels "\n" EMX_STORE_##pixels                      \
+                "add r5, r4, r10, lsl #" #log_pixels "\n" store                                   \
                 "add r3, r3, r7, lsl #" #log_pixels "\n"                                          \
                 "subs r8, #1\n strd r8, r5, [r0, #56]\n bne 2b\n"                                 \
-                "ldrd r4, r3, [r0, #12]\n add r2, r4\n adds r3, #" #in_block_step "\n"            \
-                "ldr r4, [r0, #24]\n ldr r5, [r0, #40]\n adds r4, #32\n subs r5, #1\n"            \
+                "ldrd r4, r3, [r0, #12]\n add r2, r2, r4, lsl #" #log_blocks "\n"                 \
+                "adds r3, #" #in_block_step "\n"                                                  \
+                "ldr r4, [r0, #24]\n ldr r5, [r0, #40]\n"                                         \
+                "adds r4, #32 << " #log_blocks "\n subs r5, #1 << " #log_blocks "\n"              \
                 "str r3, [r0, #16]\n str r4, [r0, #24]\n str r5, [r0, #40]\n bne 1b\n"            \
-                EMX_RESTORE_ALL);                                                                 \
+                EMX_RESTORE_ALL                                                                   \
+                "7:" each EMX_LOWER ".endr\n b 6b\n");                                            \
     }
+
+/* `body` gets the segment's input in r4 and its weights in r5. */
+#define EMX_NEXT_SEGMENT "3: ldrd r4, r5, [r1], #8\n add r4, r3\n add r5, r2\n"
+#define EMX_EACH_SEGMENT(body) EMX_NEXT_SEGMENT body "ldr r8, [r0, #4]\n cmp r1, r8\n bne 3b\n"
 
 #if defined(__ARM_FEATURE_MVE) && (__ARM_FEATURE_MVE & 2)
 
@@ -81,26 +85,43 @@ typedef struct {
     "vldrw.u32 q4, [r5], #16\n vfma.f32 q3, q5, " b "\n"
 #define EMX_LOAD_A "ldrd r8, r10, [r4], #8\n"
 #define EMX_LOAD_B "ldrd r11, r12, [r6], #8\n"
-#define EMX_SEGMENT(four, one)                                                            \
-    "ldr r8, [r0, #32]\n vldrw.u32 q4, [r5], #16\n add r6, r4, r7\n lsrs r8, r8, #2\n"    \
-    "wls lr, r8, 11f\n 10:" four "le lr, 10b\n"                                           \
-    "11: ldr r8, [r0, #32]\n and r8, r8, #3\n"                                            \
-    "wls lr, r8, 13f\n 12:" one "le lr, 12b\n 13:\n"
+#define EMX_SEGMENTS(second, four, one)                                                   \
+    EMX_EACH_SEGMENT("ldr r8, [r0, #32]\n vldrw.u32 q4, [r5], #16\n" second               \
+                     "lsrs r10, r8, #2\n wls lr, r10, 11f\n 10:" four "le lr, 10b\n"      \
+                     "11: ldr r8, [r0, #32]\n and r8, r8, #3\n"                           \
+                     "wls lr, r8, 13f\n 12:" one "le lr, 12b\n 13:\n")
 #define EMX_CONV_1                                                                        \
-    EMX_SEGMENT(".rept 2\n" EMX_LOAD_A EMX_STEP_1("r8") EMX_STEP_1("r10") ".endr\n",      \
-                "ldr r8, [r4], #4\n" EMX_STEP_1("r8"))
+    EMX_SEGMENTS("", ".rept 2\n" EMX_LOAD_A EMX_STEP_1("r8") EMX_STEP_1("r10") ".endr\n", \
+                 "ldr r8, [r4], #4\n" EMX_STEP_1("r8"))
 #define EMX_CONV_2                                                                                     \
-    EMX_SEGMENT(EMX_LOAD_A EMX_STEP_2("r8", "r11", EMX_LOAD_B) EMX_STEP_2("r10", "r12", EMX_LOAD_A)    \
-                    EMX_STEP_2("r8", "r11", EMX_LOAD_B) EMX_STEP_2("r10", "r12", ""),                  \
-                "ldr r8, [r4], #4\n" EMX_STEP_2("r8", "r11", "ldr r11, [r6], #4\n"))
-#define EMX_DEPTHWISE_1                                                                   \
-    "vldrw.u32 q4, [r5]\n vldrw.u32 q5, [r4]\n vfma.f32 q0, q4, q5\n"                     \
-    "vldrw.u32 q4, [r5, #16]\n vldrw.u32 q5, [r4, #16]\n vfma.f32 q1, q4, q5\n"
-#define EMX_DEPTHWISE_2                                                                   \
-    "vldrw.u32 q4, [r5]\n add r6, r4, r7\n vldrw.u32 q5, [r4]\n vfma.f32 q0, q4, q5\n"    \
-    "vldrw.u32 q5, [r6]\n vfma.f32 q2, q4, q5\n"                                          \
-    "vldrw.u32 q4, [r5, #16]\n vldrw.u32 q5, [r4, #16]\n vfma.f32 q1, q4, q5\n"           \
-    "vldrw.u32 q5, [r6, #16]\n vfma.f32 q3, q4, q5\n"
+    EMX_SEGMENTS("add r6, r4, r7\n",                                                                   \
+                 EMX_LOAD_A EMX_STEP_2("r8", "r11", EMX_LOAD_B) EMX_STEP_2("r10", "r12", EMX_LOAD_A)   \
+                     EMX_STEP_2("r8", "r11", EMX_LOAD_B) EMX_STEP_2("r10", "r12", ""),                 \
+                 "ldr r8, [r4], #4\n" EMX_STEP_2("r8", "r11", "ldr r11, [r6], #4\n"))
+#define EMX_EACH_TAP(body)                                                                \
+    "sub r8, r1\n lsr r8, r8, #3\n dls lr, r8\n"                                          \
+    "3: ldrd r4, r5, [r1], #8\n add r5, r2\n vldrw.u32 q4, [r5]\n add r4, r3\n"           \
+    "vldrw.u32 q5, [r4]\n vfma.f32 q0, q4, q5\n" body "le lr, 3b\n"
+#define EMX_DEPTHWISE_1 EMX_EACH_TAP("vldrw.u32 q4, [r5, #16]\n vldrw.u32 q5, [r4, #16]\n vfma.f32 q1, q4, q5\n")
+#define EMX_DEPTHWISE_2                                                                      \
+    EMX_EACH_TAP("add r6, r4, r7\n vldrw.u32 q5, [r6]\n vfma.f32 q2, q4, q5\n"               \
+                 "vldrw.u32 q4, [r5, #16]\n vldrw.u32 q5, [r4, #16]\n vfma.f32 q1, q4, q5\n" \
+                 "vldrw.u32 q5, [r6, #16]\n vfma.f32 q3, q4, q5\n")
+
+/* One pixel by two blocks, whose number must be even. It loads half as many inputs as one block at a time. */
+#define EMX_HAS_WIDE_TILE 1
+#define EMX_WIDE_STEP(a)                                   \
+    "vfma.f32 q0, q4, " a "\n vldrw.u32 q5, [r5], #16\n"   \
+    "vfma.f32 q1, q5, " a "\n vldrw.u32 q4, [r6], #16\n"   \
+    "vfma.f32 q2, q4, " a "\n vldrw.u32 q5, [r6], #16\n"   \
+    "vfma.f32 q3, q5, " a "\n vldrw.u32 q4, [r5], #16\n"
+EMX_TILE_FUNCTION(emx_conv_wide, 0, 1, 0,
+                  "ldr r11, [r0, #12]\n vldrw.u32 q0, [r2]\n add r6, r2, r11\n vldrw.u32 q1, [r2, #16]\n"
+                  "sub r11, #16\n vldrw.u32 q2, [r6]\n vldrw.u32 q3, [r6, #16]\n",
+                  EMX_SEGMENTS("add r6, r5, r11\n",
+                               ".rept 2\n" EMX_LOAD_A EMX_WIDE_STEP("r8") EMX_WIDE_STEP("r10") ".endr\n",
+                               "ldr r8, [r4], #4\n" EMX_WIDE_STEP("r8")),
+                  EMX_EACH_2, EMX_STORE_1 "vstrw.32 q2, [r4, #32]\n vstrw.32 q3, [r4, #48]\n")
 
 #else
 
@@ -132,33 +153,34 @@ typedef struct {
 #define EMX_STEP_2(a, b)                                                       \
     EMX_STEP_1(a) EMX_TIMES_LOW(b, b, b, b) EMX_ADD_FOUR(24, 25, 26, 27)       \
     EMX_TIMES_HIGH(b, b, b, b) EMX_ADD_FOUR(28, 29, 30, 31)
-#define EMX_CONV_1                                                                                        \
-    "ldr r8, [r0, #32]\n lsrs r10, r8, #2\n beq 11f\n"                                                    \
-    "10: vldmia r4!, {s8-s11}\n" EMX_STEP_1(8) EMX_STEP_1(9) EMX_STEP_1(10) EMX_STEP_1(11)                \
-    "subs r10, #1\n bne 10b\n"                                                                            \
-    "11: ands r8, r8, #3\n beq 13f\n"                                                                     \
-    "12: vldmia r4!, {s8}\n" EMX_STEP_1(8) "subs r8, #1\n bne 12b\n 13:\n"
-#define EMX_CONV_2                                                                                        \
-    "ldr r8, [r0, #32]\n add r6, r4, r7\n lsrs r10, r8, #1\n beq 11f\n"                                   \
-    "10: vldmia r4!, {s8-s9}\n vldmia r6!, {s10-s11}\n" EMX_STEP_2(8, 10) EMX_STEP_2(9, 11)               \
-    "subs r10, #1\n bne 10b\n"                                                                            \
-    "11: lsls r8, r8, #31\n beq 13f\n"                                                                    \
-    "vldr s8, [r4]\n vldr s10, [r6]\n" EMX_STEP_2(8, 10) "13:\n"
-#define EMX_DEPTHWISE_1                                                                                   \
-    "add r6, r4, r7\n" EMX_WEIGHTS "vldmia r4, {s8-s15}\n"                                                \
-    EMX_TIMES_HIGH(12, 13, 14, 15) EMX_ADD_FOUR(20, 21, 22, 23)                                           \
-    EMX_TIMES_LOW(8, 9, 10, 11) EMX_ADD_FOUR(16, 17, 18, 19)
-#define EMX_DEPTHWISE_2                                                                                   \
-    EMX_DEPTHWISE_1 "vldmia r6, {s8-s15}\n"                                                               \
-    EMX_TIMES_HIGH(12, 13, 14, 15) EMX_ADD_FOUR(28, 29, 30, 31)                                           \
-    EMX_TIMES_LOW(8, 9, 10, 11) EMX_ADD_FOUR(24, 25, 26, 27)
+#define EMX_CONV_1                                                                                           \
+    EMX_EACH_SEGMENT("ldr r8, [r0, #32]\n lsrs r10, r8, #2\n beq 11f\n"                                      \
+                     "10: vldmia r4!, {s8-s11}\n" EMX_STEP_1(8) EMX_STEP_1(9) EMX_STEP_1(10) EMX_STEP_1(11)  \
+                     "subs r10, #1\n bne 10b\n"                                                              \
+                     "11: ands r8, r8, #3\n beq 13f\n"                                                       \
+                     "12: vldmia r4!, {s8}\n" EMX_STEP_1(8) "subs r8, #1\n bne 12b\n 13:\n")
+#define EMX_CONV_2                                                                                           \
+    EMX_EACH_SEGMENT("ldr r8, [r0, #32]\n add r6, r4, r7\n lsrs r10, r8, #1\n beq 11f\n"                     \
+                     "10: vldmia r4!, {s8-s9}\n vldmia r6!, {s10-s11}\n" EMX_STEP_2(8, 10) EMX_STEP_2(9, 11) \
+                     "subs r10, #1\n bne 10b\n"                                                              \
+                     "11: lsls r8, r8, #31\n beq 13f\n"                                                      \
+                     "vldr s8, [r4]\n vldr s10, [r6]\n" EMX_STEP_2(8, 10) "13:\n")
+#define EMX_EACH_TAP(body)                                                     \
+    EMX_NEXT_SEGMENT EMX_WEIGHTS "vldmia r4, {s8-s15}\n"                       \
+    EMX_TIMES_HIGH(12, 13, 14, 15) EMX_ADD_FOUR(20, 21, 22, 23)                \
+    EMX_TIMES_LOW(8, 9, 10, 11) EMX_ADD_FOUR(16, 17, 18, 19) body "cmp r1, r8\n bne 3b\n"
+#define EMX_DEPTHWISE_1 EMX_EACH_TAP("")
+#define EMX_DEPTHWISE_2                                                        \
+    EMX_EACH_TAP("add r4, r7\n vldmia r4, {s8-s15}\n"                          \
+                 EMX_TIMES_HIGH(12, 13, 14, 15) EMX_ADD_FOUR(28, 29, 30, 31)   \
+                 EMX_TIMES_LOW(8, 9, 10, 11) EMX_ADD_FOUR(24, 25, 26, 27))
 
 #endif
 
-EMX_TILE_FUNCTION(emx_conv_one, 1, 0, EMX_CONV_1, 0)
-EMX_TILE_FUNCTION(emx_conv_pairs, 2, 1, EMX_CONV_2, 0)
-EMX_TILE_FUNCTION(emx_depthwise_one, 1, 0, EMX_DEPTHWISE_1, 32)
-EMX_TILE_FUNCTION(emx_depthwise_pairs, 2, 1, EMX_DEPTHWISE_2, 32)
+EMX_TILE_FUNCTION(emx_conv_one, 0, 0, 0, EMX_BIASES_1, EMX_CONV_1, EMX_EACH_1, EMX_STORE_1)
+EMX_TILE_FUNCTION(emx_conv_pairs, 1, 0, 0, EMX_BIASES_2, EMX_CONV_2, EMX_EACH_2, EMX_STORE_2)
+EMX_TILE_FUNCTION(emx_depthwise_one, 0, 0, 32, EMX_BIASES_1, EMX_DEPTHWISE_1, EMX_EACH_1, EMX_STORE_1)
+EMX_TILE_FUNCTION(emx_depthwise_pairs, 1, 0, 32, EMX_BIASES_2, EMX_DEPTHWISE_2, EMX_EACH_2, EMX_STORE_2)
 
 #else
 

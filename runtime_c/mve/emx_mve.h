@@ -1,4 +1,4 @@
-/* What the Helium int8 kernels share.
+/* What the Helium kernels share.
  *
  * Helium overlaps two neighbouring instructions only when they use different units (memory, multiply, integer), and
  * runs a scalar instruction in the shadow of a vector one. The assembly is ordered for that. */
@@ -10,6 +10,9 @@
 
 #if defined(EMX_HAS_NAKED) && defined(__ARM_FEATURE_MVE)
 #define EMX_HAS_MVE 1
+#if __ARM_FEATURE_MVE & 2
+#define EMX_HAS_MVE_FLOAT 1
+#endif
 #endif
 
 typedef int32_t EMX_MAY_ALIAS emx_sum;

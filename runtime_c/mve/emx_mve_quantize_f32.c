@@ -2,7 +2,7 @@
 
 #include "emx_mve.h"
 
-#if defined(EMX_HAS_MVE) && (__ARM_FEATURE_MVE & 2)
+#ifdef EMX_HAS_MVE_FLOAT
 
 /* Helium cannot divide. The product with the reciprocal, corrected once by its fused remainder, is the correctly
  * rounded quotient. The first maximum quiets a signalling NaN, and the second replaces it. */

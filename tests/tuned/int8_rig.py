@@ -137,7 +137,7 @@ class _TrialSource:
                 return self.names[value]
             case OutputStride():
                 return str(self.channels + self.trial.gap)
-        return "NULL" if value is None else str(value)
+        return "NULL" if value is None else str(value).replace("inf", "__builtin_inff()")
 
     def argument(self, argument, first, stop):
         match argument:

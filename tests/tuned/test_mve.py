@@ -5,12 +5,14 @@ import pytest
 
 from emx.backends.call import Declined
 from emx.backends.tuned.mve import CHECKERS
+from emx.backends.tuned.mve.maps import ADD, ADD_RELU
 from emx.backends.tuned.mve.stages import pack_stages
 from emx.backends.tuned.quantize_map import QUANTIZE
 from emx.ir.compute import MaxPool
 from emx.ir.elementwise import Map, Table
 from emx.ir.fixed_point import doubling_high_multiply, rounding_shift_right, to_factor
 from emx.ir.graph import Node, Tensor
+from emx.ir.movement import Transpose
 from emx.ir.quantized import OutputCodes, QuantizedAveragePool, QuantizedBinary
 from emx.ir.types import FLOAT32, INT8
 from emx.ir.window import global_axis
@@ -18,6 +20,8 @@ from emx.target import find_target
 from tests.tuned import int8_layers as layers
 from tests.tuned.int8_layers import OUTPUTS, RELU, SIGNED, axis, conv, node_of, random_axis
 from tests.tuned.int8_rig import Trial, check_trials, make_trials
+
+TURNS = ((0, 2, 3, 1), (0, 3, 1, 2), (2, 0, 3, 1))
 
 
 def check(node):
@@ -115,11 +119,35 @@ def table_layers(rng):
 def near_every_tie(scale, zero_point):
     ties = ((np.arange(-130, 130) - zero_point + 0.5) * scale).astype(np.float32)
     close = (ties.view(np.int32)[:, None] + np.arange(-2, 3, dtype=np.int32)).view(np.float32)
-    x = np.append(close, np.float32([np.nan, 0, 1e-40, 3e38, -3e38])).reshape(5, -1)
+    x = np.append(close, np.float32([np.nan, np.inf, -np.inf, 1e-40, 3e38])).reshape(5, -1)
     constants = (np.full((1, 1), scale, np.float32), np.full((1, 1), zero_point, np.int32))
     inputs = (Tensor(x.shape, FLOAT32), *(Tensor(value.shape, value.dtype, value) for value in constants))
     node = Node(Map(QUANTIZE), inputs, (Tensor(x.shape, INT8),))
     return Trial(node, check(node), [x, *constants], (2,))
+
+
+def float_trial(rng, op, shapes, *constants):
+    values = [rng.normal(size=shape).astype(np.float32) for shape in shapes]
+    values[0].flat[rng.integers(values[0].size, size=3)] = np.nan, np.inf, -np.inf
+    inputs = (*(Tensor(shape, FLOAT32) for shape in shapes), *(Tensor(x.shape, FLOAT32, x) for x in constants))
+    node = Node(op, inputs, tuple(Tensor(*kind) for kind in op.infer(*inputs)))
+    return Trial(node, check(node), [*values, *constants], (1, 2))
+
+
+def float_trials(rng):
+    for width in (1, 3, 4, 5, 9):
+        yield float_trial(rng, Map(ADD), [(4, width)] * 2)
+        yield float_trial(rng, Map(ADD_RELU), [(4, width)] * 2, np.full((1, 1), width % 2 / 4, np.float32))
+        for window in ((axis(4, 2, 2), axis(6, 2, 2)), (axis(5, 3, 2, before=1), axis(6, 2, 1, 2, before=1))):
+            yield float_trial(rng, MaxPool(window=window), [(1, window[0].size, 6, width)])
+        for perm in TURNS:
+            yield float_trial(rng, Transpose(perm), [(1, 3, 2, 1 + width)])
+
+
+def transpose_layers():
+    for shape in ((1, 3, 5, 7), (1, 9, 2, 2), (1, 2, 4, 2), (1, 4, 3, 4)):
+        for perm in TURNS:
+            yield node_of(Transpose(perm), shape)
 
 
 def every_sum(scales):
@@ -134,18 +162,19 @@ def trials():
     rng = np.random.default_rng(5)
     families = (conv_layers, depthwise_layers, pool_layers, add_layers, mul_layers, broadcast_layers, table_layers)
     nodes = [node for family in families for node in family(rng)]
-    nodes += layers.extreme_layers(rng)
+    nodes += [*layers.extreme_layers(rng), *transpose_layers()]
     for shifts in (range(-31, 1), range(-11, 1), range(-2, 22)):
         nodes += layers.rounding_layers(rng, shifts)
     sums = [every_sum(scales) for scales in ((1, 1, 2), (1, 0.25, 1), (2**-21, 1, 2), (0.3, 0.29, 0.4))]
     scales = (1 / 255, 1 / 127.5, 0.5, 2 - 2**-23, 3e-18, 7e17, *np.exp(rng.uniform(-9, 3, 6)))
     ties = [near_every_tie(scale, (-128, 0, 127, 31)[index % 4]) for index, scale in enumerate(scales)]
-    return make_trials(nodes, CHECKERS, "m55") + sums + ties
+    # Floats come first, where their outputs are aligned.
+    return [*float_trials(rng), *make_trials(nodes, CHECKERS, "m55"), *sums, *ties]
 
 
 def test_the_trials_reach_every_kernel_and_route(trials):
     kernels = {f"emx_mve_{name}_s8" for name in ("conv", "depthwise", "add", "mul", "pool", "global_mean", "table")}
-    kernels.add("emx_mve_quantize_f32")
+    kernels |= {"emx_mve_quantize_f32", "emx_mve_add_f32", "emx_mve_max_pool_f32", "emx_mve_transpose"}
     assert {trial.call.function for trial in trials} == kernels
     for function in ("emx_mve_conv_s8", "emx_mve_depthwise_s8"):
         assert {t.call.params.fields["long_form"] for t in trials if t.call.function == function} == {0, 1}
@@ -204,6 +233,7 @@ def test_declines_what_it_would_get_wrong():
         "shift to the right": layers.add("add", (1, 1, 1e-7), (0, 0), SIGNED, (4,)),
         "count_include_pad": mean(padded, 4, count_padding=True),
         "equal scales": mean(padded, 4, to_factor(0.7)),
+        "moved to the end": node_of(Transpose((0, 2, 1)), (2, 3, 4)),
         "at most 256": mean((axis(18, 17), axis(16, 16)), 4),
         "window is empty": node_of(MaxPool(window=(axis(2, 1, before=1), axis(1))), (1, 2, 1, 4)),
     }

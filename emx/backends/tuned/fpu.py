@@ -52,7 +52,7 @@ def conv_f32(node: Node, target: Target) -> KernelCall | Declined:
     adjacent = sweep.columns.dilation * channels == group_inputs
     segments = sweep.rows.kernel if adjacent else sweep.taps
     lanes = groups * LANES * math.ceil(filters / groups / LANES)
-    per_mac = (1.2 if depthwise else 0.55) if target.has_mve else (4.3 if depthwise else 2.9) if target.has_fpu else 90
+    per_mac = (1.0 if depthwise else 0.55) if target.has_mve else (4.3 if depthwise else 2.9) if target.has_fpu else 90
     per_pixel = lanes * (sweep.taps * group_inputs * per_mac + (3 if target.has_mve else 10))
     fields: dict[str, Field] = {
         "sweep": sweep.fields(),

@@ -4,10 +4,12 @@ from emx.backends.call import Checkers
 from emx.backends.tuned import fpu
 from emx.backends.tuned.mve.binary import binary_s8
 from emx.backends.tuned.mve.conv import conv_s8
-from emx.backends.tuned.mve.pool import average_pool_s8, max_pool_s8
-from emx.backends.tuned.mve.unary import quantize_f32, table_s8
+from emx.backends.tuned.mve.maps import float_map, table_s8
+from emx.backends.tuned.mve.pool import average_pool_s8, max_pool
+from emx.backends.tuned.mve.transpose import transpose
 from emx.ir.compute import MaxPool
 from emx.ir.elementwise import Map, Table
+from emx.ir.movement import Transpose
 from emx.ir.quantized import QuantizedAveragePool, QuantizedBinary, QuantizedConv
 
 CHECKERS: Checkers = {
@@ -15,7 +17,8 @@ CHECKERS: Checkers = {
     QuantizedConv: conv_s8,
     QuantizedBinary: binary_s8,
     QuantizedAveragePool: average_pool_s8,
-    MaxPool: max_pool_s8,
+    MaxPool: max_pool,
     Table: table_s8,
-    Map: quantize_f32,
+    Map: float_map,
+    Transpose: transpose,
 }

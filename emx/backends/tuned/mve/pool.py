@@ -1,4 +1,4 @@
-"""Int8 pools; see `emx_mve_pool_s8.h` and `emx_mve_global_mean_s8.h`."""
+"""Pools; see `emx_mve_pool_s8.h`, `emx_mve_max_pool_f32.h` and `emx_mve_global_mean_s8.h`."""
 
 import math
 
@@ -10,7 +10,7 @@ from emx.ir.compute import Pooling
 from emx.ir.fixed_point import INT32_MAX
 from emx.ir.graph import Node
 from emx.ir.quantized import POOL_FRACTION_BITS, OutputCodes, QuantizedAveragePool
-from emx.ir.types import INT8
+from emx.ir.types import FLOAT32, INT8
 from emx.memory.problem import Cost
 from emx.target import Target
 
@@ -21,8 +21,8 @@ MOST_GLOBAL_CELLS = 2**22
 def _decline_shape(node: Node) -> Declined | None:
     pool = node.op
     assert isinstance(pool, Pooling)
-    if node.input.dtype != INT8:
-        return Declined(f"the input is {node.input.dtype}; needs int8")
+    if node.input.dtype not in (INT8, FLOAT32):
+        return Declined(f"the input is {node.input.dtype}; needs int8 or float32")
     if len(pool.window) != 2:
         return Declined(f"{len(pool.window)} spatial axes; needs 2")
     if not node.output.size or not all(axis.cell_counts(with_padding=False).all() for axis in pool.window):
@@ -43,13 +43,17 @@ def _windowed(node: Node, mean: OutputCodes | None) -> KernelCall:
         "high": clamp.high,
     }
     per_block = (7 * sweep.taps + 50 if mean else 4 * sweep.taps + 16) + 7 * sweep.rows.kernel
+    function, params = "emx_mve_pool_s8", Params("emx_mve_pool_s8_params", fields)
+    if x.dtype == FLOAT32:
+        function, params = "emx_mve_max_pool_f32", Params("emx_sweep", sweep.fields())
+    blocks = math.ceil(x.shape[3] * x.dtype.itemsize / 16)
     return KernelCall(
-        function="emx_mve_pool_s8",
-        params=Params("emx_mve_pool_s8_params", fields),
+        function=function,
+        params=params,
         args=[read_window(x, rows), write_rows(y)],
-        dtype=INT8,
+        dtype=x.dtype,
         rows=rows.out,
-        cost=Cost(columns.out * math.ceil(x.shape[3] / 16) * per_block + 100 * sweep.runs_per_row),
+        cost=Cost(columns.out * blocks * per_block + 100 * sweep.runs_per_row),
         images=x.shape[0],
     )
 
@@ -88,7 +92,7 @@ def _global_mean(node: Node) -> KernelCall | Declined:
     )
 
 
-def max_pool_s8(node: Node, target: Target) -> KernelCall | Declined:
+def max_pool(node: Node, target: Target) -> KernelCall | Declined:
     return _decline_shape(node) or _windowed(node, None)
 
 
