@@ -80,7 +80,7 @@ class Task:
     keeps_scratch: bool = False
     # The reads (by position) whose bytes the one write may overlap, if it starts at or before them in that call.
     in_place: tuple[int, ...] = ()
-    # The same step on another backend, which can run in ranges of rows where this one cannot.
+    # The same step by another kernel, which can run in ranges of rows, or in place, where this one cannot.
     streaming_variant: Task | None = None
 
 

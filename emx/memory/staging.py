@@ -109,7 +109,7 @@ class Staging:
         for stop in range(start + 1, min(start + _LONGEST_CHAIN, len(self.tasks)) + 1):
             if not self._streaming_form(stop - 1).rows:
                 return
-            if alone[stop - 1] is None:
+            if (single := alone[stop - 1]) is None or single.runs[0].task is not self.tasks[stop - 1]:
                 is_needed = True
                 spare = spare if has_fitted else _SPARE_CUTS_UNTIL_IT_FITS
             if held[stop] > max_load:
@@ -128,7 +128,8 @@ class Staging:
                 return
 
     def _streaming_form(self, time: int) -> Task:
-        return self.tasks[time].streaming_variant or self.tasks[time]
+        task = self.tasks[time]
+        return task.streaming_variant if task.streaming_variant and task.streaming_variant.rows else task
 
     def _make_whole(self, time: int, task: Task) -> Stage:
         born = self.lifetimes.born(time)

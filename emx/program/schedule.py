@@ -4,6 +4,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 
 from emx.backends.call import KernelCall, Read, Scratch, Write
+from emx.backends.portable.transpose_in_place import transpose_in_place
 from emx.backends.select import Choice, choices
 from emx.ir.control import Loop
 from emx.ir.graph import Graph, Node, Tensor
@@ -60,12 +61,15 @@ def _step(node: Node, choice: Choice, storage: Storage, bodies: tuple[Program, .
 
 
 def _streaming_step(first: Step, target: Target, kernels: Sequence[str], storage: Storage) -> Step | None:
-    """The best backend that can do the step in ranges of rows, when the chosen one cannot."""
-    if first.backend == "portable" or first.call.rows:
+    """The step in less RAM: in place, or on the best backend that can do ranges of rows, when the chosen one cannot."""
+    if in_place := transpose_in_place(first.node):
+        reason = (first.backend, "needs room for its input and its output at once; the RAM budget leaves room for one")
+        return _step(first.node, Choice("portable", in_place, (reason,) * (first.backend != "portable")), storage)
+    if first.backend == "portable" or (first.call.rows or 1) > 1:
         return None
     passed: list[tuple[str, str]] = []
     for choice in choices(first.node, target, kernels):
-        if choice.call.rows and storage.suits(choice.call):
+        if (choice.call.rows or 1) > 1 and storage.suits(choice.call):
             return _step(first.node, choice._replace(declined=(*choice.declined, *passed)), storage)
         passed.append((choice.backend, "needs its whole input at once, and the RAM budget streams this step by rows"))
     return None

@@ -9,11 +9,12 @@ import pytest
 import emx
 from emx.compiler import compile_model
 from emx.device.firmware import BuildOptions, run_library
+from emx.emit import runtime
 from emx.options import Options
 from emx.reference import run_graph
 from emx.samples import random_samples
 from emx.target import find_target
-from tests.memory.graphs import random_cnn
+from tests.memory.graphs import Cnn, random_cnn
 
 
 def compiled(model, target="host", kernels="portable", **options):
@@ -92,3 +93,67 @@ def test_other_networks_fit_three_quarters_of_their_default(shared, name, kernel
     ports = sum(port["bytes"] for port in report["inputs"] + report["outputs"])
     budget = int(max(0.75 * report["arena_bytes"], 1.6 * ports))
     assert arena(model, "cortex-m4", kernels, max_ram=budget) <= budget
+
+
+def test_changes_of_layout_happen_in_place_when_the_budget_has_no_room_for_a_copy(tmp_path):
+    cases = [
+        ((3, 24, 20), np.int8),
+        ((127, 5), np.int8),
+        ((2, 211), np.float32),
+        ((40, 40), np.int16),
+        ((6, 9, 70), np.int8),
+    ]
+    nodes, inputs, outputs = [], [], []
+    samples = [np.random.default_rng(0).integers(-128, 128, shape).astype(dtype) for shape, dtype in cases]
+    for k, x in enumerate(samples):
+        kind = onnx.helper.np_dtype_to_tensor_dtype(x.dtype)
+        nodes.append(onnx.helper.make_node("Transpose", [f"x{k}"], [f"y{k}"], perm=[*range(1, x.ndim), 0]))
+        inputs.append(onnx.helper.make_tensor_value_info(f"x{k}", kind, x.shape))
+        outputs.append(onnx.helper.make_tensor_value_info(f"y{k}", kind, (*x.shape[1:], x.shape[0])))
+    model = onnx.helper.make_model(onnx.helper.make_graph(nodes, "layouts", inputs, outputs))
+    assert {step["kernel"] for step in compiled(model).report["steps"]} == {"transpose"}
+    library = compiled(model, max_ram=sum(x.nbytes for x in samples) + 400)
+    assert {step["kernel"] for step in library.report["steps"]} == {"emx_transpose_in_place"}
+    assert outputs_of(library, [samples], tmp_path) == [[np.moveaxis(x, 0, -1).tobytes() for x in samples]]
+
+
+def streamed_residual():
+    net = Cnn(1, 32, 8)
+    x = net.conv(net.input, 16)
+    x = net.apply("Add", x[1:], x, net.conv(net.pool(x, "MaxPool", 3, 1), 16))
+    return net.model(net.global_pool(x)), {"io": "int8", "kernels": "portable", "max_ram": 2600}
+
+
+def test_verify_names_the_streamed_layer_that_is_wrong(monkeypatch):
+    model, options = streamed_residual()
+    steps = compiled(model, max_ram=options["max_ram"]).report["steps"]
+    assert all(step["streamed"] for step in steps)
+    right = runtime.source_text
+
+    def faulty(name):
+        text = right(name)
+        return text.replace("emx_max_s8(best[c], cell[c])", "cell[c]") if name == "emx_max_pool_s8.c" else text
+
+    monkeypatch.setattr(runtime, "source_text", faulty)
+    result = emx.verify(model, target="host", samples=1, **options)
+    messages = "\n".join(check.message for check in result.checks if not check.passed)
+    assert [step["name"] for step in steps if step["name"] in messages] == [steps[1]["name"]]
+
+
+@pytest.mark.slow
+def test_profile_gives_streamed_layers_their_own_instructions():
+    model, options = streamed_residual()
+    assert emx.verify(model, target="cortex-m4", samples=1, **options).passed
+    streamed, whole = (emx.profile(model, **(options | {"max_ram": ram})) for ram in (options["max_ram"], None))
+    assert streamed.arena_bytes < whole.arena_bytes / 2
+    for ours, theirs in zip(streamed.steps[:4], whole.steps[:4], strict=True):
+        assert (ours.name, ours.instructions) == (theirs.name, pytest.approx(theirs.instructions, rel=0.1))
+
+
+def test_a_pool_passes_to_a_backend_that_can_stream_and_the_report_says_so():
+    model, options = streamed_residual()
+    assert compiled(model, "cortex-m4", "cmsis-nn").report["steps"][-1]["backend"] == "cmsis-nn"
+    *others, pool = compiled(model, "cortex-m4", "cmsis-nn", max_ram=options["max_ram"]).report["steps"]
+    assert {step["backend"] for step in others} == {"cmsis-nn"}
+    assert (pool["backend"], pool["streamed"]) == ("portable", True)
+    assert "RAM budget" in pool["declined"][0]["reason"]
