@@ -22,8 +22,8 @@ def check_attributes(node: NodeProto, schema: onnx.defs.OpSchema) -> None:
     declared = schema.attributes
     for attribute in node.attribute:
         require(attribute.name in declared, f"it has no attribute {attribute.name!r} in this opset")
-        needed = declared[attribute.name].type
-        require(attribute.type == int(needed), f"attribute {attribute.name!r} must be of type {needed.name}")
+        needed: Any = declared[attribute.name].type
+        require(attribute.type == needed.value, f"attribute {attribute.name!r} must be of type {needed.name}")
     given = {attribute.name for attribute in node.attribute}
     missing = sorted(name for name, attribute in declared.items() if attribute.required and name not in given)
     require(not missing, f"it lacks the attribute {', '.join(missing)}")

@@ -180,6 +180,7 @@ class _Walker:
             self._find(name)
         inputs = [b.scope[name] if name else None for name in node.input]
         b.node, b.opset = node, opset
+        results: Sequence[Value | None]
         if lowering:
             results = [refined(b, inputs, y) for y in call_lowering(b, lowering, inputs)]
         elif function:

@@ -15,6 +15,9 @@ from tests.conformance.batch import run_batch
 
 RECORD = Path(__file__).with_name("outcomes.tsv")
 BATCH = 100
+FAULTS = ("wrong", "crashed")
+# The one case that float32 cannot answer: its input is less than an ulp from -1.
+NEEDS_FLOAT64 = "test_log1p_near_negative_one_float64"
 TYPES_IN_SCOPE = {
     getattr(TensorProto, name)
     for name in [
@@ -73,18 +76,6 @@ def feeds_of(case):
     return {value.name: as_array(x) for value, x in given if value.type.HasField("tensor_type")}
 
 
-def rounding_excuse(case, outputs, expected):
-    """Why float32 arithmetic cannot be asked to meet the case's tolerance, if that is so."""
-    if any(y.shape != e.shape or y.dtype != e.dtype for y, e in zip(outputs, expected, strict=True)):
-        return None
-    if case.name == "test_log1p_near_negative_one_float64" and np.isneginf(outputs[0]).all():
-        return "its float64 input is -1 in float32"
-    for y, e in zip(outputs, expected, strict=True):
-        if y.dtype.kind != "f" or not np.abs(y - e).max() <= 2 * np.spacing(np.abs(e).max()):
-            return None
-    return "within two units in the last place of the largest output"
-
-
 def judge(case, run):
     operator = case.model.graph.node[0].op_type
     if run.refusal:
@@ -101,12 +92,9 @@ def judge(case, run):
     try:
         Runner.assert_similar_outputs(expected, run.outputs, case.rtol, case.atol)
     except AssertionError as error:
-        excuse = rounding_excuse(case, run.outputs, expected)
-        return (
-            Outcome(operator, "rounding", excuse)
-            if excuse
-            else Outcome(operator, "wrong", " ".join(str(error).split()))
-        )
+        if case.name == NEEDS_FLOAT64 and np.isneginf(run.outputs[0]).all():
+            return Outcome(operator, "rounding", "its float64 input is -1 in float32, so the result is -inf")
+        return Outcome(operator, "wrong", " ".join(str(error).split()))
     return Outcome(operator, "folded" if len(run.constants) == len(names) else "passed")
 
 

@@ -64,6 +64,21 @@ def _weighted_pixels(b: Context, pixels: Tensor, image: Tensor, taps: Sequence[S
         yield values if weight.data is not None and (weight.data == 1).all() else b.mul(values, b.unsqueeze(weight, -1))
 
 
+def _interpolated(b: Context, pixels: Tensor, image: Tensor, taps: Sequence[Sequence[_Tap]]) -> Tensor:
+    """Beyond a few combinations of taps they become a loop, to keep the code small."""
+    counts, shape = [len(along) for along in taps], taps[0][0].place.shape
+    if math.prod(counts) <= 4:
+        return reduce(b.add, _weighted_pixels(b, pixels, image, taps))
+    stacks = [[b.concat([b.unsqueeze(x, 0) for x in part], 0) for part in zip(*along, strict=True)] for along in taps]
+
+    def add_one(trip: Tensor, total: Tensor) -> list[Tensor]:
+        digits = [b.apply("fmod", b.div(trip, math.prod(counts[:k])), count) for k, count in enumerate(counts)]
+        chosen = [[_Tap(*(b.gather(x, digit, 0) for x in stack))] for stack, digit in zip(stacks, digits, strict=True)]
+        return [b.add(total, *_weighted_pixels(b, pixels, image, chosen))]
+
+    return loop(b, math.prod(counts), [b.expand(b.constant(0, FLOAT32), (*shape, pixels.shape[-1]))], add_one)[0]
+
+
 @onnx_op("GridSample")
 def grid_sample(
     b: Context, x: Tensor, grid: Tensor, *, align_corners: int = 0, mode: str = "linear", padding_mode: str = "zeros"
@@ -84,7 +99,7 @@ def grid_sample(
             along = [_reflected(b, tap, size, align_corners) for tap in along]
         taps.append(along)
     pixels, image = b.channels_last(b.cast(x, FLOAT32)), b.positions(grid.shape[:-1], 0, INT32)
-    return b.cast(b.channels_first(reduce(b.add, _weighted_pixels(b, pixels, image, taps))), x.dtype)
+    return b.cast(b.channels_first(_interpolated(b, pixels, image, taps)), x.dtype)
 
 
 @onnx_op("RoiAlign")
@@ -146,7 +161,7 @@ def deformable_conv(
         place = b.add(b.gather(shifts, k, 2), b.constant(axis.positions()[spots[k], cells[k]], FLOAT32))
         taps.append([_zero_outside(b, tap, axis.size) for tap in _taps(b, place, "linear")])
     pixels = b.channels_last(b.reshape(x, (planes, channels // offset_group, *x.shape[2:])))
-    patches = reduce(b.add, _weighted_pixels(b, pixels, b.positions((planes, 1, 1), 0, INT32), taps))
+    patches = _interpolated(b, pixels, b.positions((planes, 1, 1), 0, INT32), taps)
     if mask:
         patches = b.mul(patches, b.reshape(mask, (planes, kernel, places, 1)))
     columns = b.reshape(b.channels_first(patches), (batch, group, -1, places))
