@@ -92,6 +92,8 @@ def depthwise_layers(rng):
             yield conv(rng, rows, columns, channels, channels, channels, output=output, lowest_weight=-128)
         for _ in range(2):
             yield conv(rng, random_axis(rng), random_axis(rng), channels, channels, channels)
+    for channels, multiplier in ((2, 1), (3, 1), (3, 4), (5, 2), (6, 2), (8, 2), (8, 3), (4, 8)):
+        yield conv(rng, axis(5, 3, before=1), axis(6, 3, before=1), channels, channels * multiplier, channels)
     for taps in range(1, 20):
         yield conv(rng, axis(taps + 2, taps), axis(1), 4 + taps % 5, 4 + taps % 5, 4 + taps % 5)
 

@@ -78,6 +78,12 @@ def test_weights_that_overflow_a_shared_halfword_take_the_wide_kernel():
     assert chosen(node) == "emx_conv_wide_s8_dsp"
 
 
+def test_narrow_groups_are_merged_and_their_products_counted():
+    node = conv(np.random.default_rng(0), axis(8, 3), axis(8, 3), 3, 3, 3)
+    call = CHECKERS[type(node.op)](node, find_target("m4"))
+    assert (call.params.fields["groups"], call.macs) == (1, 6 * 6 * 3 * 27)
+
+
 def test_a_dead_filter_does_not_slow_its_layer():
     node = pointwise()
     node.op.weights[1], node.op.bias[1], node.op.multipliers[1], node.op.shifts[1] = 0, 2**30, 0, 0

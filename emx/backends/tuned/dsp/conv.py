@@ -7,6 +7,7 @@ import numpy as np
 from emx.backends.call import Declined, KernelCall, Scratch
 from emx.backends.tuned.scalar import conv as scalar
 from emx.backends.tuned.scalar import layout
+from emx.backends.tuned.scalar.groups import cheapest_grouping
 from emx.backends.tuned.scalar.layout import block_members, pad_axis, round_up, to_words
 from emx.backends.windowed import bias_with_zero_point, decline_unless_plain_int8
 from emx.ir.fixed_point import requantize
@@ -33,7 +34,7 @@ def check_conv(node: Node, target: Target) -> KernelCall | Declined:
     if layout.fits_tap_list(node):
         window, cycles = layout.sliding(conv), 2.5 * layout.patch_length(conv) + OUTPUT_CYCLES
         return layout.tap_list_call("emx_depthwise_s8_dsp", node, window, pack_depthwise(conv), output_cycles=cycles)
-    return _matrix_call(node, conv)
+    return cheapest_grouping(node, conv, _matrix_call)
 
 
 def _matrix_call(node: Node, conv: QuantizedConv) -> KernelCall:
@@ -47,15 +48,17 @@ def _matrix_call(node: Node, conv: QuantizedConv) -> KernelCall:
         function = "emx_conv_wide_s8_dsp" if is_wide else "emx_conv_relu_s8_dsp" if is_rectified else "emx_conv_s8_dsp"
         is_staged = conv.weights.shape[3] % 4 != 0 and not conv.is_pointwise
         scratch = Scratch(2 * round_up(length, 4) * at_once + is_staged * round_up(length + 3, 4))
-    overhead = filters * OUTPUT_CYCLES + conv.groups * (2 * length + 100)
+    computed = layout.computed_filters(conv)
+    gathering = 1.5 * length + 50 if conv.is_pointwise else (4 if conv.weights.shape[3] % 4 else 2) * length + 120
+    overhead = computed * OUTPUT_CYCLES + conv.groups * gathering
     return layout.patch_call(
         function,
         node,
         pack_conv(conv, is_wide=is_wide),
         _gather_offsets(node, conv),
         scratch=scratch,
-        pair_cycles=(1.17 if is_wide else 0.98) * filters * length + overhead,
-        single_cycles=(1.5 if is_wide else 1.25) * filters * length + 1.3 * overhead,
+        pair_cycles=(1.17 if is_wide else 0.98) * computed * round_up(length, 4) + overhead,
+        single_cycles=(1.5 if is_wide else 1.25) * computed * round_up(length, 4) + 1.3 * overhead,
     )
 
 

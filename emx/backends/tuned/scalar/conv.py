@@ -4,6 +4,7 @@ import numpy as np
 
 from emx.backends.call import Declined, KernelCall, Scratch
 from emx.backends.tuned.scalar import layout
+from emx.backends.tuned.scalar.groups import cheapest_grouping
 from emx.backends.tuned.scalar.layout import BLOCK, pad_axis, round_up, to_words
 from emx.backends.windowed import bias_with_zero_point, decline_unless_plain_int8
 from emx.ir.graph import Node
@@ -19,19 +20,23 @@ def check_conv(node: Node, target: Target) -> KernelCall | Declined:
     assert isinstance(conv, QuantizedConv)
     if declined := decline_unless_plain_int8(conv):
         return declined
-    filters, length = len(conv.weights), layout.patch_length(conv)
     if layout.fits_tap_list(node):
-        window, cycles = layout.sliding(conv), 7.7 * length + OUTPUT_CYCLES
+        window, cycles = layout.sliding(conv), 7.7 * layout.patch_length(conv) + OUTPUT_CYCLES
         return layout.tap_list_call("emx_depthwise_s8_scalar", node, window, pack_depthwise(conv), output_cycles=cycles)
-    overhead = filters * OUTPUT_CYCLES + conv.groups * (7 * length + 150)
+    return cheapest_grouping(node, conv, _matrix_call)
+
+
+def _matrix_call(node: Node, conv: QuantizedConv) -> KernelCall:
+    length = round_up(layout.patch_length(conv), 4)
+    overhead = len(conv.weights) * OUTPUT_CYCLES + conv.groups * (7 * length + 220)
     return layout.patch_call(
         "emx_conv_s8_scalar",
         node,
         pack_conv(conv),
         layout.element_offsets(node, conv) if layout.gathers_by_offsets(node, conv) else None,
-        scratch=Scratch(round_up(length, 4) * (4 if layout.pixels_at_once(node, conv) == 2 else 1)),
-        pair_cycles=3.2 * filters * length + overhead,
-        single_cycles=3.8 * filters * length + overhead,
+        scratch=Scratch(length * (4 if layout.pixels_at_once(node, conv) == 2 else 1)),
+        pair_cycles=3.2 * layout.computed_filters(conv) * length + overhead,
+        single_cycles=3.8 * layout.computed_filters(conv) * length + overhead,
     )
 
 

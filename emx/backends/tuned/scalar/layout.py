@@ -58,6 +58,11 @@ def patch_length(conv: QuantizedConv) -> int:
     return int(conv.weights[0].size)
 
 
+def computed_filters(conv: QuantizedConv) -> int:
+    """Every group is computed in whole blocks."""
+    return conv.groups * round_up(len(conv.weights) // conv.groups, BLOCK)
+
+
 def pixels_at_once(node: Node, conv: QuantizedConv) -> int:
     """A pair of patches takes four bytes an element in both kernels."""
     has_pairs = node.output.shape[1] * node.output.shape[2] > 1
