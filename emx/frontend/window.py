@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from emx.ir.types import require
 from emx.ir.window import Axis
-from emx.limits import MAX_TENSOR_BYTES
+from emx.limits import MAX_TENSOR_BYTES, MAX_WINDOW_TAPS
 
 
 def per_axis(name: str, values: Sequence[int] | None, count: int, default: int) -> list[int]:
@@ -49,5 +49,7 @@ def read_window(
         if ceil_mode and (out - 1) * stride >= size + before:
             out -= 1  # a window may not start in the end padding
         require(out > 0 and span <= MAX_TENSOR_BYTES, f"a window of {span} does not fit {size + before + after} cells")
+        taps = max(out * kernel, before + size + after)
+        require(taps <= MAX_WINDOW_TAPS, f"its windows take {taps} taps along one axis; the limit is {MAX_WINDOW_TAPS}")
         window.append(Axis(size, out, kernel, stride, dilation if kernel > 1 else 1, before, after))
     return window

@@ -85,3 +85,27 @@ class Net:
         last = len(shape) - 1
         y = self.node("Conv", self.node("Transpose", x, perm=[0, last, *range(1, last)]), weights, bias, **attributes)
         return self.node("Transpose", self.quantize(y, scale, self.zero_point()), perm=[0, *range(2, last + 1), 1])
+
+
+def small_cnn(seed=0):
+    """Float in and out, int8 between: Conv, depthwise Conv, a residual Add, a pool, a dense layer and Softmax."""
+    net = Net(seed)
+    x = net.qdq(net.input([1, 3, 12, 12], name="image"), 0.02, 3)
+    for name, shape, group in (("stem", (8, 3, 3, 3), 1), ("depthwise", (8, 1, 3, 3), 8)):
+        weights, bias, scale = net.int8_parameters(x, shape)
+        first, x = (
+            x,
+            net.qdq(
+                net.node("Relu", net.node("Conv", x, weights, bias, pads=[1] * 4, group=group, name=name)),
+                scale / 2,
+                -128,
+            ),
+        )
+    x = net.qdq(net.node("Add", first, x, name="residual"), 0.1, -128)
+    x = net.node(
+        "Flatten", net.qdq(net.node("MaxPool", x, kernel_shape=[3, 3], strides=[3, 3], name="pool"), 0.1, -128)
+    )
+    net.scales[x] = np.float32(0.1)
+    weights, bias, scale = net.int8_parameters(x, (5, 128))
+    x = net.qdq(net.node("Gemm", x, weights, bias, transB=1, name="dense"), scale / 4, 0)
+    return net.model(net.qdq(net.node("Softmax", x, name="softmax"), 1 / 256, -128))

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from emx.builder.core import checked
 from emx.frontend.context import Context
 from emx.frontend.registry import onnx_op
 from emx.frontend.window import per_axis, read_window, same_padding
@@ -14,6 +15,7 @@ from emx.ir.compute import Conv
 from emx.ir.graph import Tensor
 from emx.ir.types import FLOAT32, require
 from emx.ir.window import Axis, unit_axis
+from emx.limits import MAX_PHASES
 
 # Adds the 2-D convolution of (x, weights) with (rows, columns).
 Convolve2D = Callable[[Tensor, Tensor, Axis, Axis], Tensor]
@@ -106,6 +108,7 @@ def conv_transpose(
     require(fits and tuple(kernel_shape or w.shape[2:]) == w.shape[2:], f"cannot convolve {x} with {w}")
     steps, gaps = per_axis("strides", strides, rank, 1), per_axis("dilations", dilations, rank, 1)
     extra, margins = per_axis("output_padding", output_padding, rank, 0), per_axis("pads", pads, 2 * rank, 0)
+    require(math.prod(steps) <= MAX_PHASES, f"its strides are {steps}; the limit of their product is {MAX_PHASES}")
     spreads = []
     for axis, (size, kernel) in enumerate(zip(x.shape[2:], w.shape[2:], strict=True)):
         full = (size - 1) * steps[axis] + (kernel - 1) * gaps[axis] + 1 + extra[axis]
@@ -121,6 +124,7 @@ def conv_transpose(
         require(out > 0, "its pads leave no output")
         spreads.append(_Spread(out, steps[axis], gaps[axis], crop))
 
+    checked(Tensor((x.shape[0], w.shape[1] * group, *(spread.out + spread.crop for spread in spreads)), FLOAT32))
     by_group = b.move_axis(b.reshape(w, (group, -1, *w.shape[1:])), 1, -1)
     weights = b.reshape(by_group, (-1, *by_group.shape[2:]))
     bias = bias or b.constant(np.zeros(weights.shape[0], FLOAT32))
