@@ -4,7 +4,7 @@ import numpy as np
 
 from emx.builder import Builder
 from emx.ir.elementwise import Dequantize, Map, Quantize, Table
-from emx.ir.graph import Node, Origin, Tensor
+from emx.ir.graph import Node, Tensor
 from emx.ir.types import INT8, INT32, Array
 from emx.passes.int8_forms import Goal
 from emx.reference.run import apply
@@ -15,48 +15,57 @@ _MAX_CHANNELS = 1 << 14
 _MIN_FRACTION_BITS = 11  # rounding a slope then costs under 0.1 code
 
 
-def _chain(y: Tensor) -> list[Node] | None:
-    """A Dequantize, then the maps from it to `y`, if they read nothing else but constants."""
-    ordered: dict[Node, None] = {}
+def _chain(y: Tensor, *, past_clamps: bool) -> list[Node] | None:
+    """The nodes from one int8 tensor to `y`, if they are elementwise and read nothing else but constants.
 
-    def visit(x: Tensor, depth: int) -> bool:
+    A Dequantize sinks past a clamp, so where a function reads both `x` and `max(x, 0)`, its branches part in int8.
+    """
+    ordered: dict[Node, None] = {}
+    roots: set[Tensor] = set()
+
+    def visit(x: Tensor, depth: int, is_codes: bool = False) -> bool:
         node = x.producer
         if x.is_constant or node in ordered:
             return True
+        if is_codes and not (past_clamps and node and _is_clamp(node)):
+            roots.add(x)
+            return len(roots) == 1
         if node is None or x.shape != y.shape or max(depth, len(ordered)) > _MAX_CHAIN:
             return False
-        if isinstance(node.op, Dequantize):
-            known = not ordered
-        else:
-            known = isinstance(node.op, Map) and not node.op.can_fail and all(visit(z, depth + 1) for z in node.inputs)
+        if not isinstance(node.op, Dequantize) and (not isinstance(node.op, Map) or node.op.can_fail):
+            return False
+        known = all(visit(z, depth + 1, is_codes or isinstance(node.op, Dequantize)) for z in node.inputs)
         ordered[node] = None
         return known
 
     return list(ordered) if visit(y, 0) else None
 
 
+def _is_clamp(node: Node) -> bool:
+    is_extreme = isinstance(node.op, Map) and node.op.function in ("min", "max")
+    return is_extreme and any(x.is_constant and x.size == 1 for x in node.inputs)
+
+
 def tabulate(b: Builder, y: Tensor, goal: Goal) -> Tensor | None:
     """The codes of `y`: by one table, or in integers when constants make the function differ by channel."""
-    if not (nodes := _chain(y)):
+    if not (nodes := _chain(y, past_clamps=False) or _chain(y, past_clamps=True)):
         return None
     channels = np.broadcast_shapes((1,) * y.rank, *(x.shape for node in nodes for x in node.inputs if x.is_constant))
     if np.prod(channels) > _MAX_CHANNELS:
         return None
-    source = nodes[0]
-    values = {source.input: ALL_CODES.reshape(-1, *[1] * y.rank)}
+    root = next(x for x in nodes[0].inputs if not x.is_constant)
+    values = {root: ALL_CODES.reshape(-1, *[1] * y.rank)}
     for node in nodes:
         values[node.output] = apply(node.op, [x.value if x.is_constant else values[x] for x in node.inputs])[0]
-    origins: list[Origin] = [origin for node in nodes[1:] for origin in node.origins]
+    origins = [origin for node in nodes if not isinstance(node.op, Dequantize) for origin in node.origins]
     with b.attributed_to(origins, b.origins if not origins else ()):
         if values[y].size == len(ALL_CODES):
             codes = np.clip(
                 apply(Quantize(goal.quantization), [values[y].ravel()])[0], goal.output.low, goal.output.high
             )
-            return source.input if (codes == ALL_CODES).all() else b.emit(Table(codes.astype(np.int8)), source.input)
-        assert isinstance(source.op, Dequantize)
-        return _two_slopes(
-            b, source.input, source.op.quantization.zero_point, values[y].astype(np.float64) / goal.scale, goal
-        )
+            return root if (codes == ALL_CODES).all() else b.emit(Table(codes.astype(np.int8)), root)
+        zero_point = next(node.op.quantization.zero_point for node in nodes if isinstance(node.op, Dequantize))
+        return _two_slopes(b, root, zero_point, values[y].astype(np.float64) / goal.scale, goal)
 
 
 def _two_slopes(b: Builder, x: Tensor, zero_point: int, steps: Array, goal: Goal) -> Tensor | None:

@@ -1,0 +1,108 @@
+"""From a seed to a valid model, its samples and the options to compile it with."""
+
+from contextlib import suppress
+from dataclasses import dataclass
+
+import numpy as np
+from onnx import ModelProto
+
+from emx.frontend.order import needed_nodes
+from tests.differential import plain_layers as plain
+from tests.differential import windowed_layers as windowed
+from tests.differential.draft import MICROSOFT, SAMPLES, DrawAgain
+from tests.differential.quantizing import QuantizingDraft
+
+_LAYERS = {
+    windowed.conv: 16, windowed.conv_transpose: 3, windowed.max_pool: 4, windowed.average_pool: 4,
+    windowed.global_pool: 2, windowed.resize: 4, windowed.dense: 4, plain.clamp: 2, plain.activation: 3, plain.prelu: 1,
+    plain.batch_normalization: 1, plain.binary: 7, plain.scale_or_shift: 1, plain.where: 0.5, plain.softmax: 1.5,
+    plain.product: 1.5, plain.reduction: 2.5, plain.concat: 4, plain.split: 2, plain.strided_slice: 2, plain.gather: 1,
+    plain.transpose: 3, plain.reshape: 3, plain.pad: 3, plain.shuffle_blocks: 1, plain.repeat: 1,
+}  # fmt: skip
+_WEIGHTED = (windowed.conv, windowed.conv_transpose, windowed.dense)
+_MAX_DRAWS = 60
+
+
+class Drawing(QuantizingDraft):
+    """Adds the ways in which exporters join layers."""
+
+    def shuffled(self, items):
+        return [items[k] for k in self.random.permutation(len(items))]
+
+    def settled(self, y):
+        """A layer's result, as the next layer gets it."""
+        return y if y in self.codes or not self.quantizes() else self.requantized(y)
+
+    def maybe_as(self, x, y):
+        """Quantizers often give a result its input's quantization."""
+        return self.requantized(y, self.parameters(x)) if x in self.codes and self.chance(0.6) else y
+
+    def selection(self, operator, x, *inputs, **attributes):
+        """An operator that only picks elements, so that it may also run on the codes."""
+        if not self.takes_operator_form(x):
+            return self.maybe_as(x, self.node(operator, x, *inputs, **attributes))
+        codes = self.codes[x]
+        return self.dequantize(self.node(operator, codes.tensor, *inputs, **attributes), *codes[1:])
+
+    def operator_form(self, operator, x, y, **attributes):
+        """Microsoft's operator in place of the one that gave `y`."""
+        output = self.calibrated(y)
+        return self.dequantize(self.node(operator, *self.codes[x], *output, domain=MICROSOFT, **attributes), *output)
+
+    def first_shape(self):
+        batch, channels = self.pick(1, 1, 1, 1, 2, 3), self.pick(1, 2, 3, 3, 4, 4, 5, 6, 8, 8, 12, 16, 19)
+        rank = self.pick(0, 1, 1, 2, 2, 2, 2, 2, 2, 3)
+        most = self.pick(*[(1,), (9, 40), (5, 9, 18), (4, 5)][rank])
+        sizes = [self.between(1 + 2 * self.chance(0.9) * (most > 1), most) for _ in range(rank)]
+        while batch * channels * np.prod(sizes) > 3000:
+            channels = (channels + 1) // 2
+        return (batch, channels, *sizes)
+
+    def add_layer(self):
+        x = self.activations[-1] if self.chance(0.75) else self.pick(*self.activations)
+        weights = np.array(list(_LAYERS.values()))
+        layer = list(_LAYERS)[self.random.choice(len(weights), p=weights / weights.sum())]
+        y = layer(self, x)
+        if y not in self.codes and layer in _WEIGHTED and self.chance(0.2) and len(self.shape(y)) > 1:
+            # After MatMul, axis 1 need not be the filters, and then nothing can fold.
+            self.stays_integer &= layer is not windowed.dense or len(self.shape(y)) == 2
+            y = plain.batch_normalization(self, y)
+        if y not in self.codes and self.chance(0.3 if layer in (*_WEIGHTED, plain.binary) else 0.05):
+            y = plain.clamp(self, y)
+        self.activations.append(self.settled(y))
+
+
+@dataclass
+class Case:
+    seed: int
+    drawing: Drawing
+    model: ModelProto
+    options: dict  # keywords of emx.compile
+    ram_slack: float | None  # the budget, as a multiple of the least that the planner can reach
+
+    @property
+    def samples(self):
+        return [[self.drawing.values[x.name][k] for x in self.model.graph.input] for k in range(SAMPLES)]
+
+
+def generate(seed):
+    d = Drawing(np.random.default_rng(seed))
+    d.activations.append(d.new_input(d.first_shape()))
+    layers = d.pick(2, 2, 3, 3, 4, 5, 7)
+    for _ in range(_MAX_DRAWS):
+        with suppress(DrawAgain):
+            d.add_layer() if len(d.activations) <= layers else None
+    outputs = []
+    for y in reversed(d.activations[1:]):
+        is_needed = any(y in node.output for node in needed_nodes(d.nodes, outputs))
+        is_needed |= y in d.codes and any(d.codes[y].tensor in node.output for node in needed_nodes(d.nodes, outputs))
+        if not is_needed or d.chance(0.08):
+            outputs.append(d.codes[y].tensor if y in d.codes and d.chance(0.4) else y)
+    options = {
+        "io": "int8" if d.stays_integer and d.chance(0.6) else d.pick(None, None, "int8", "uint8"),
+        "kernels": d.pick(("portable",), ("cmsis-nn",), ("tuned",), ("tuned", "cmsis-nn")),
+    }
+    model = d.model(list(dict.fromkeys(outputs)))
+    if any(len(d.shape(x.name)) == 4 for x in model.graph.input) and d.chance(0.35):
+        options["input_layout"] = "nhwc"
+    return Case(seed, d, model, options, d.pick(None, None, None, None, 1, 1.25))
