@@ -120,7 +120,6 @@ class _TrialSource:
     def constant(self, values, align):
         name = f"constant_{len(self.lines)}"
         text = ",".join(map(str, values.ravel().tolist()))
-        text = text.replace("nan", '__builtin_nanf("")')
         kind = "float" if values.dtype.kind == "f" else f"{values.dtype}_t"
         self.lines.append(f"static const {kind} {name}[] EMX_ALIGNED({align}) = {{{text}}};")
         return name

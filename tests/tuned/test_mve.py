@@ -228,6 +228,7 @@ def test_declines_what_it_would_get_wrong():
         "both -128": conv(rng, axis(4, 2), axis(1), 4, 4, 4, weights=np.full((4, 2, 1, 1), -128, np.int16)),
         "needs -128..127": conv(rng, axis(1), axis(1), 4, 4, weights=np.full((4, 1, 1, 4), 200, np.int16)),
         "could overflow": conv(rng, axis(1), axis(1), 4, 4, shifts=np.full(4, 30, np.int32)),
+        "padding 1 filters": conv(rng, axis(1), axis(1), 9000, 1),
         "needs add": node_of(replace(add.op, kind="sub"), (1, 2, 2, 2), (1, 2, 2, 2)),
         "equal shapes": node_of(add.op, (1, 2, 2, 2), (1, 2, 2, 1)),
         "shift to the right": layers.add("add", (1, 1, 1e-7), (0, 0), SIGNED, (4,)),

@@ -27,6 +27,7 @@ VECTOR = 16
 MOST_BLOCK = 128
 PATCH_BYTES = 640  # more patches than two are gathered at once only while they fit this
 LARGE_PATCH = 768  # border pixels with more than this go one at a time
+MOST_PADDING_BYTES = 24 * 1024
 END_OF_CHUNKS = 6
 
 
@@ -117,6 +118,10 @@ def conv_s8(node: Node, target: Target) -> KernelCall | Declined:
     group_inputs, group_outputs = conv.weights.shape[3], y.shape[3] // conv.groups
     patch_bytes, pixels = sweep.taps * group_inputs, conv.rows.out * conv.columns.out
     filters = 4 * math.ceil(group_outputs / 4)
+    if (padding := (filters - group_outputs) * conv.groups * patch_bytes) > MOST_PADDING_BYTES:
+        return Declined(
+            f"padding {group_outputs} filters to {filters} takes {padding} bytes; allows {MOST_PADDING_BYTES}"
+        )
     block = 4 * math.ceil(filters / math.ceil(filters / MOST_BLOCK) / 4)
 
     in_place, gathered = _chunks_in_place(sweep, group_inputs), _split([0], patch_bytes)
