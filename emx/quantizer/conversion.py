@@ -45,8 +45,7 @@ def convert(
     if refinements.equalization:
         equalize(network, samples, progress)
     extremes = measure_extremes(network, samples, progress)
-    if refinements.averaging_convolutions:
-        convolve_narrow_averages(network, keep_float, extremes)
+    convolve_narrow_averages(network, keep_float, extremes)
     placement = place(network, keep_float, {name: record.extent for name, record in extremes.items()})
     if not placement.roles:
         causes = "; ".join(f"{name!r}: {reason}" for name, reason in list(placement.float_reasons.items())[:5])

@@ -40,8 +40,6 @@ class Refinements:
     """Each can be left out, to measure what it is worth."""
 
     equalization: bool = True
-    averaging_convolutions: bool = True
-    refit: bool = True
     compensated_rounding: bool = True
     bias_correction: bool = True
 
@@ -122,16 +120,14 @@ def _fit(
     """Also runs the quantized layer in `coded`."""
     shape, bias = layer.weights.shape, layer.bias
     weights = layer.weights.reshape(*shape[:2], -1)
-    moments = None
-    if layer.node.op_type != "ConvTranspose" and (refinements.refit or refinements.compensated_rounding):
-        moments = _moments(layer, weights, exact, coded, input_grid)
-        if refinements.refit:
-            weights = moments.refitted_weights()
     scales = weight_scales(weights, bias, input_grid.scale, output_grid.scale)
     if layer.weight_axis:  # The groups of a ConvTranspose lie along another axis, so they share their scales.
         scales = np.broadcast_to(scales.max(axis=0), scales.shape)
     steps = weights / scales[..., None]
-    codes = moments.round(steps) if moments and refinements.compensated_rounding else nearest(steps)
+    if refinements.compensated_rounding and layer.node.op_type != "ConvTranspose":
+        codes = _moments(layer, coded, input_grid).round(steps)
+    else:
+        codes = nearest(steps)
 
     stand_in = Layer(layer.network, NodeProto.FromString(layer.node.SerializeToString()))
     rounded = (codes * scales[..., None]).reshape(shape)
@@ -152,20 +148,17 @@ def _fit(
     )
 
 
-def _moments(layer: Layer, weights: Array, exact: _Run, coded: _Run, input_grid: Grid) -> InputMoments:
-    moments, random = InputMoments(weights), np.random.default_rng(0)
+def _moments(layer: Layer, coded: _Run, input_grid: Grid) -> InputMoments:
+    moments, random = InputMoments(layer.groups, layer.stored.size // layer.channels), np.random.default_rng(0)
     output_shape = layer.network.shapes[layer.output]
     positions = math.prod(output_shape) // layer.channels
-    rows_each = min(positions, math.ceil(_MOST_ROWS / exact.count))
-
-    def patches() -> Iterator[Array]:
-        for wanted, got in zip(exact.values[layer.input], coded.values[layer.input], strict=True):
-            rows = random.choice(positions, rows_each, replace=False)
-            yield np.stack([layer.patches(x, output_shape, rows) for x in (wanted, input_grid.snap(got))])
-
-    stream = patches()
-    while batch := list(islice(stream, math.ceil(_ROWS_AT_ONCE / rows_each))):
-        moments.add(*np.concatenate(batch, axis=2))
+    rows_each = min(positions, math.ceil(_MOST_ROWS / coded.count))
+    patches = (
+        layer.patches(input_grid.snap(x), output_shape, random.choice(positions, rows_each, replace=False))
+        for x in coded.values[layer.input]
+    )
+    while batch := list(islice(patches, math.ceil(_ROWS_AT_ONCE / rows_each))):
+        moments.add(np.concatenate(batch, axis=1))
     return moments
 
 

@@ -219,7 +219,7 @@ def test_patches_are_what_a_convolution_multiplies(attributes):
 
 def gain_db(model, refinement, prepare=lambda samples: samples):
     calibration, held_out = Samples([prepare(draw(model, 64, 0))], [], None, []), prepare(draw(model, 64, 1))
-    others = dict.fromkeys(("equalization", "refit", "compensated_rounding", "bias_correction"), False)
+    others = dict.fromkeys(("equalization", "compensated_rounding", "bias_correction"), False)
     snrs = []
     for used in (False, True):
         quantized = convert(Network(model), calibration, refinements=Refinements(**others | {refinement: used}))

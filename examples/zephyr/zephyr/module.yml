@@ -1,0 +1,4 @@
+name: keyword_model
+build:
+  cmake: .
+  kconfig: Kconfig
