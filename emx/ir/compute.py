@@ -13,6 +13,14 @@ from emx.ir.window import Axis
 ReduceKind = Literal["sum", "mean", "prod", "max", "min", "argmax", "argmin"]
 
 
+def _require_int32_offsets(window: tuple[Axis, ...], channels: int) -> None:
+    """Kernels compute the offsets of taps in the padding too, and of one step past the last."""
+    reach = channels * math.prod(
+        axis.pad_before + axis.size + max(axis.overhang, 0) + max(axis.stride, axis.dilation) - 1 for axis in window
+    )
+    require(reach < 2**29, f"its pads, strides and dilations span {reach} elements, past the reach of 32-bit offsets")
+
+
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Convolution(Op):
     """`[N, H, W, C]` to `[N, H', W', O]`, with weights `[O, kh, kw, C / groups]`.
@@ -33,6 +41,7 @@ class Convolution(Op):
         require(weights[1:3] == (self.rows.kernel, self.columns.kernel), "kernel_shape differs from the weights' shape")
         fits = self.groups > 0 and x[3] == weights[3] * self.groups and weights[0] % self.groups == 0
         require(fits, f"{x[3]} input channels do not fit {weights[0]} filters of {weights[3]} in {self.groups} groups")
+        _require_int32_offsets((self.rows, self.columns), x[3])
         return (x[0], self.rows.out, self.columns.out, weights[0])
 
 
@@ -76,6 +85,7 @@ class Pooling(Op):
     def infer(self, *inputs: Tensor) -> list[TensorType]:
         (x,) = inputs
         require(x.shape[1:-1] == tuple(axis.size for axis in self.window), "the window does not fit the input")
+        _require_int32_offsets(self.window, x.shape[-1])
         return [TensorType((x.shape[0], *(axis.out for axis in self.window), x.shape[-1]), x.dtype)]
 
 

@@ -52,8 +52,8 @@ class QuantizedConv(Convolution):
 
     @cached_property
     def fits_int32(self) -> bool:
-        """Whether every accumulator fits an int32, also after its left shift."""
-        return bool((self.accumulator_bounds <= INT32_MAX >> np.maximum(self.shifts, 0)).all())
+        """Whether every accumulator fits an int32, also after its left shift and with the output's zero point."""
+        return bool((self.accumulator_bounds <= (INT32_MAX - 128) >> np.maximum(self.shifts, 0)).all())
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

@@ -17,9 +17,19 @@ _LAYERS = {
     windowed.global_pool: 2, windowed.resize: 4, windowed.dense: 4, plain.clamp: 2, plain.activation: 3, plain.prelu: 1,
     plain.batch_normalization: 1, plain.binary: 7, plain.scale_or_shift: 1, plain.where: 0.5, plain.softmax: 1.5,
     plain.product: 1.5, plain.reduction: 2.5, plain.concat: 4, plain.split: 2, plain.strided_slice: 2, plain.gather: 1,
-    plain.transpose: 3, plain.reshape: 3, plain.pad: 3, plain.shuffle_blocks: 1, plain.repeat: 1,
+    plain.transpose: 3, plain.reshape: 3, plain.pad: 3, plain.shuffle_blocks: 1, plain.repeat: 1, plain.requantize: 1,
+    windowed.dynamic: 1,
 }  # fmt: skip
 _WEIGHTED = (windowed.conv, windowed.conv_transpose, windowed.dense)
+_NETWORK = (
+    windowed.conv,
+    windowed.max_pool,
+    windowed.average_pool,
+    plain.pad,
+    plain.activation,
+    plain.binary,
+    plain.concat,
+)
 _MAX_DRAWS = 60
 
 
@@ -58,10 +68,18 @@ class Drawing(QuantizingDraft):
             channels = (channels + 1) // 2
         return (batch, channels, *sizes)
 
-    def add_layer(self):
+    def layer_odds(self):
+        """With few kinds of layer in a graph, the rare ones meet each other, and windows form chains that stream."""
+        odds, kind = np.array(list(_LAYERS.values())), self.pick("all", "few", "network")
+        if kind == "few":
+            odds = np.where(self.random.permutation(len(odds)) < 4, 1, odds / 100)
+        elif kind == "network":
+            odds = odds * [layer in _NETWORK for layer in _LAYERS]
+        return odds / odds.sum()
+
+    def add_layer(self, odds):
         x = self.activations[-1] if self.chance(0.75) else self.pick(*self.activations)
-        weights = np.array(list(_LAYERS.values()))
-        layer = list(_LAYERS)[self.random.choice(len(weights), p=weights / weights.sum())]
+        layer = list(_LAYERS)[self.random.choice(len(odds), p=odds)]
         y = layer(self, x)
         if y not in self.codes and layer in _WEIGHTED and self.chance(0.2) and len(self.shape(y)) > 1:
             # After MatMul, axis 1 need not be the filters, and then nothing can fold.
@@ -69,6 +87,8 @@ class Drawing(QuantizingDraft):
             y = plain.batch_normalization(self, y)
         if y not in self.codes and self.chance(0.3 if layer in (*_WEIGHTED, plain.binary) else 0.05):
             y = plain.clamp(self, y)
+        if self.quantized_share < 1 and y not in self.codes and self.chance(0.15):
+            self.activations.append(y)  # read both before and after its quantization
         self.activations.append(self.settled(y))
 
 
@@ -88,10 +108,11 @@ class Case:
 def generate(seed):
     d = Drawing(np.random.default_rng(seed))
     d.activations.append(d.new_input(d.first_shape()))
-    layers = d.pick(2, 2, 3, 3, 4, 5, 7)
+    layers, odds = d.pick(2, 2, 3, 3, 4, 5, 7), d.layer_odds()
     for _ in range(_MAX_DRAWS):
-        with suppress(DrawAgain):
-            d.add_layer() if len(d.activations) <= layers else None
+        if len(d.activations) <= layers:
+            with suppress(DrawAgain):
+                d.add_layer(odds)
     outputs = []
     for y in reversed(d.activations[1:]):
         is_needed = any(y in node.output for node in needed_nodes(d.nodes, outputs))

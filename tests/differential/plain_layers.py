@@ -22,15 +22,26 @@ def clamp(d, x):
 
 
 def activation(d, x):
+    if d.takes_operator_form(x):
+        name, attributes = d.pick(("Sigmoid", {}), ("LeakyRelu", {"alpha": 0.2}))
+        return d.operator_form(f"QLinear{name}", x, d.node(name, x, **attributes), **attributes)
+    return _unary(d, _unary(d, x)) if d.chance(0.25) else _unary(d, x)
+
+
+def _unary(d, x):
     names = ["Sigmoid", "Tanh", "LeakyRelu", "HardSigmoid", "Elu", "Abs", "Neg", "Softplus", "Erf", "SiLU"]
     name = d.pick(*names, *["HardSwish"] * (d.opset >= 14), *["Gelu"] * (d.opset >= 20))
     if name == "SiLU":
-        return d.node("Mul", x, d.node("Sigmoid", x))
-    attributes = {"alpha": d.pick(0.01, 0.3, -0.5, 2.0)} if name == "LeakyRelu" else {}
-    y = d.node(name, x, **attributes)
-    if name in ("Sigmoid", "LeakyRelu") and d.takes_operator_form(x):
-        return d.operator_form(f"QLinear{name}", x, y, **attributes)
-    return y
+        return d.node("Mul", x, d.pick(d.node("Sigmoid", x), d.node("HardSigmoid", x), clamp(d, x)))
+    return d.node(name, x, **({"alpha": d.pick(0.01, 0.3, -0.5, 2.0)} if name == "LeakyRelu" else {}))
+
+
+def requantize(d, x):
+    """A second quantization of the same values, or codes read with another scale than they were written with."""
+    need(x in d.codes)
+    if d.chance(0.7):
+        return d.requantized(x)
+    return d.dequantize(d.codes[x].tensor, *d.calibrated(x))
 
 
 def _by_channel(d, x):
@@ -85,7 +96,11 @@ def where(d, x):
 
 def softmax(d, x):
     need(x in d.codes or _size(d, x) < 30)  # past that, float32 itself is not within the tolerance
-    y = d.node("Softmax", x, axis=_axis(d, x))
+    y = d.node("Softmax", x, axis=(axis := _axis(d, x)))
+    if d.takes_operator_form(x):
+        output = np.float32(1 / 256), d.dtype(np.iinfo(d.dtype).min)
+        codes = d.node("QLinearSoftmax", *d.codes[x], *output, axis=axis, opset=d.opset, domain=MICROSOFT)
+        return d.dequantize(codes, *output)
     if d.chance(0.5) and d.quantizes():
         return d.requantized(y, (np.float32(1 / 256), d.dtype(np.iinfo(d.dtype).min)))
     return y

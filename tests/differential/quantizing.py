@@ -76,6 +76,9 @@ class QuantizingDraft(Draft):
             if self.chance(0.2):
                 mask = self.random.random([size if k == dead else 1 for k, size in enumerate(shape)]) < 0.6
                 codes = np.where(mask, zeros.reshape(along), codes)
+        if count == () and self.chance(0.15):  # as quantization-aware training exports them
+            real = self.constant(np.float32((codes - zeros + self.random.uniform(-0.4, 0.4, shape)) * scales))
+            return self.requantized(real, (np.float32(scales), self._code(zeros + 128)))
         dtype, shift = (np.uint8, 128) if self.dtype == np.uint8 and self.chance(0.5) else (np.int8, 0)
         return self.dequantize(dtype(codes + shift), np.float32(scales), dtype(zeros + shift), axis)
 

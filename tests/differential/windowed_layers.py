@@ -1,6 +1,7 @@
 """Random convolutions, pools and resizes. Each takes a float tensor and returns one."""
 
 import numpy as np
+from onnx import TensorProto
 
 from tests.differential.draft import MICROSOFT, need
 
@@ -49,6 +50,20 @@ def conv(d, x):
         return y
     output, levels = d.calibrated(y), [d.codes[name].tensor for name in bias]
     return d.dequantize(d.node("QLinearConv", *d.codes[x], *d.codes[w], *output, *levels, **attributes), *output)
+
+
+def dynamic(d, x):
+    """A layer as dynamic quantization writes it."""
+    need(d.quantized_share < 1 and (shape := d.shape(x)))
+    codes, scale, zero_point = d.node("DynamicQuantizeLinear", x, outputs=3)
+    operator, attributes, weights = "MatMulInteger", {}, (shape[-1], d.between(1, 9))
+    if 3 <= len(shape) <= 5 and d.chance(0.6):
+        groups, filters = _groups(d, shape[1])
+        operator, attributes = "ConvInteger", _window(d, shape[2:]) | {"group": groups}
+        weights = (groups * filters, shape[1] // groups, *attributes["kernel_shape"])
+    w, w_zero = np.uint8(d.random.integers(0, 256, weights)), np.uint8(d.pick(128, d.between(0, 255)))
+    sums = d.node("Cast", d.node(operator, codes, w, zero_point, w_zero, **attributes), to=TensorProto.FLOAT)
+    return d.node("Mul", sums, d.node("Mul", scale, np.float32(0.002)))
 
 
 def conv_transpose(d, x):

@@ -95,7 +95,7 @@ def _register_unary(name: str, compute: Callable[..., Tensor] | None = None) -> 
 _register_unary("AveragePool", average_pool)
 _register_unary("GlobalAveragePool", global_average_pool)
 _register_unary("LeakyRelu")
-_register_unary("Sigmoid")
+_register_unary("Sigmoid", lambda b, x: b.apply("sigmoid", x))
 _register_unary("Softmax")
 
 
