@@ -56,5 +56,5 @@ def call_lowering(b: Context, lowering: Lowering, inputs: Sequence[Value | None]
 
 
 def malformed(error: Exception) -> InvalidOperationError:
-    """For what Python or NumPy raises on a node that breaks its operator's specification."""
+    """For what Python, NumPy or ONNX raises on a node that breaks its operator's specification."""
     return InvalidOperationError(f"its inputs or attributes do not fit the operator: {error}")

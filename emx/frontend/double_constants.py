@@ -18,6 +18,14 @@ _OPERATORS = frozenset({
 MAX_ELEMENTS = 64
 
 
+def evaluate_in_onnx(b: Context, inputs: dict[str, Array]) -> Array:
+    """The node's first output by ONNX's own reference, which is slow to import."""
+    from onnx.reference import ReferenceEvaluator
+
+    with np.errstate(all="ignore"):
+        return np.asarray(ReferenceEvaluator(b.node, opsets={"": b.opset}).run(None, inputs)[0])  # type: ignore[index]
+
+
 def refined(b: Context, inputs: Sequence[Value | None], result: Value | None) -> Value | None:
     """The node's result, computed again in float64 if it is a small constant that involves that type."""
     node = b.node
@@ -31,10 +39,7 @@ def refined(b: Context, inputs: Sequence[Value | None], result: Value | None) ->
         if name and isinstance(x, Tensor) and x.data is not None:
             known[name] = b.double_values.get(x, x.data.astype(np.float64) if x.dtype == FLOAT32 else x.data)
     assert isinstance(result, Tensor)
-    from onnx.reference import ReferenceEvaluator
-
-    with np.errstate(all="ignore"):
-        value = np.asarray(ReferenceEvaluator(node, opsets={"": b.opset}).run(None, known)[0])  # type: ignore[index]
+    value = evaluate_in_onnx(b, known)
     tensor = b.constant(value.reshape(result.shape), result.dtype)
     if value.dtype == np.float64:
         b.double_values[tensor] = value.reshape(result.shape)

@@ -6,6 +6,7 @@ from functools import cached_property
 
 import onnx
 from onnx import FunctionProto, GraphProto, ModelProto, NodeProto, OperatorSetIdProto
+from onnx.shape_inference import InferenceError
 
 import emx.frontend.ops  # noqa: F401
 from emx.errors import InputError, NodeProblem, UnsupportedModelError
@@ -150,7 +151,7 @@ class _Walker:
             with self._reporting(*b.origins[0], node.output):
                 try:
                     self._lower_node(node)
-                except (ArithmeticError, LookupError, TypeError, ValueError) as error:
+                except (ArithmeticError, LookupError, TypeError, ValueError, InferenceError) as error:
                     raise malformed(error) from error
         return [self._find(name) for name in outputs]
 

@@ -5,8 +5,13 @@ import onnx.parser
 import onnxruntime
 from onnx import ValueInfoProto, helper, numpy_helper
 
+from emx.compiler import compile_model
+from emx.device.firmware import BuildOptions, run_library
+from emx.options import Options
 from emx.pipeline import lower_model
 from emx.reference import run_graph
+from emx.reference.run import unpack
+from emx.target import find_target
 from tests.conformance.batch import run_batch
 
 ML = "ai.onnx.ml"
@@ -52,6 +57,17 @@ def assert_same(outputs, expected, model):
             np.testing.assert_allclose(y, e, rtol=0, atol=2e-5 * scale, err_msg=label)
         else:
             np.testing.assert_array_equal(y, e, err_msg=label)
+
+
+def check_on_core(model, feeds, core, folder):
+    target = find_target(core)
+    library = compile_model(model, Options("checked", target)).write(folder)
+    sample = [feeds[x.name].tobytes() for x in model.graph.input]
+    (result,) = run_library(library, [sample], BuildOptions(target, cflags=("-Wall", "-Wextra", "-Werror")))
+    expected = run_onnx_runtime(model, feeds)
+    arrays = [np.frombuffer(data, e.dtype) for data, e in zip(result.outputs, expected, strict=True)]
+    assert result.status == 0
+    assert_same([unpack(y, result.dims.get(k, expected[k].shape)) for k, y in enumerate(arrays)], expected, model)
 
 
 def check(jobs, judge=run_onnx_runtime):

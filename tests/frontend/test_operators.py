@@ -3,14 +3,15 @@
 import itertools
 
 import numpy as np
+import pytest
 
 from tests.conformance.batch import run_batch
 from tests.frontend.models import check, floats, one_node, parse
 
 EINSUMS = {
     "bhqd,bhkd->bhqk": [(2, 3, 4, 5), (2, 3, 6, 5)], "iij->ji": [(3, 3, 2)], "iji": [(3, 2, 3)], "iii->i": [(3, 3, 3)],
-    "ab,bc,cd,da->": [(2, 3), (3, 4), (4, 5), (5, 2)], "...ij,...jk": [(2, 1, 3, 4), (5, 4, 2)], "Ba,aA": [(2, 3), (3, 4)],
-    "i...,i...->...": [(3, 2, 1), (3, 1, 4)], "i,j,k->kij": [(2,), (3,), (4,)], "ij,ij->i": [(3, 1), (3, 4)],
+    "ab,bc,cd,da->": [(2, 3), (3, 4), (4, 5), (5, 2)], "...ij,...jk": [(2, 1, 3, 4), (5, 4, 2)],
+    "Ba,aA": [(2, 3), (3, 4)], "i...,i...->...": [(3, 2, 1), (3, 1, 4)], "i,j,k->kij": [(2,), (3,), (4,)], "ij,ij->i": [(3, 1), (3, 4)],
     ",i->i": [(), (3,)], "bi,oij,bj->bo": [(2, 3), (4, 3, 5), (2, 5)], "ij,kl->ik": [(2, 3), (4, 5)],
 }  # fmt: skip
 
@@ -84,6 +85,7 @@ def test_pools_with_indices_and_norms():
     ])  # fmt: skip
 
 
+@pytest.mark.slow
 def test_sampling_far_outside_the_image():
     random = np.random.default_rng(0)
     x, grid = floats(random, 2, 3, 4, 5), 2 * floats(random, 2, 3, 6, 2)
@@ -94,6 +96,21 @@ def test_sampling_far_outside_the_image():
         *(one_node("RoiAlign", [x, rois, images], opset=opset, mode=mode, output_height=2, output_width=3,
                    sampling_ratio=ratio) for opset, mode, ratio in ((10, "avg", 0), (16, "avg", 0), (16, "max", 1))),
     ])  # fmt: skip
+
+
+def test_max_roi_pool():
+    x, rois = (
+        floats(np.random.default_rng(0), 2, 3, 8, 9),
+        np.float32([[1, 0, 1, 15, 13], [0, -7, 5, 3, 40], [0, 5, 5, 2, 2]]),
+    )
+    check([one_node("MaxRoiPool", [x, rois], pooled_shape=[2, 3], spatial_scale=0.5)])
+
+
+def test_packed_weights_are_decoded_at_compile_time():
+    codes = np.arange(-16, 16, dtype=np.int8)
+    block = np.frombuffer(np.float16(0.25).tobytes() + codes.tobytes(), np.uint8)
+    job = one_node("DequantizePacked", [block], constants=[0], opset=29, format="gguf:q8_0", shape=[32])
+    check([job], lambda model, feeds: [codes * np.float32(0.25)])
 
 
 def test_whole_powers_are_exact():

@@ -8,6 +8,7 @@ from onnx import SparseTensorProto, TensorProto
 
 from emx.builder.core import checked
 from emx.frontend.context import Context
+from emx.frontend.double_constants import evaluate_in_onnx
 from emx.frontend.registry import onnx_op
 from emx.ir.graph import Tensor
 from emx.ir.types import FLOAT32, INT64, InvalidOperationError, require
@@ -59,3 +60,10 @@ def number_range(b: Context, start: Tensor, limit: Tensor, delta: Tensor, *, sta
 def eye_like(b: Context, x: Tensor, *, dtype: int = 0, k: int = 0) -> Tensor:
     require(x.rank == 2, f"needs a matrix, not {x}")
     return b.constant(np.eye(x.shape[0], x.shape[1], k, bool), b.element_type(dtype) if dtype else x.dtype)
+
+
+@onnx_op("DequantizePacked")
+def dequantize_packed(b: Context, x: Tensor, *, shape: Sequence[int], format: str, output_dtype: int = 1) -> Tensor:
+    require(x.is_constant, "its block formats are decoded only at compile time; make its input an initializer")
+    checked(Tensor(tuple(shape), b.element_type(output_dtype)))
+    return b.constant(evaluate_in_onnx(b, {b.node.input[0]: b.known(x)}), FLOAT32)

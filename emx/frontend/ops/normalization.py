@@ -9,7 +9,7 @@ from emx.frontend.ops.reductions import l1_norm, l2_norm
 from emx.frontend.registry import onnx_op
 from emx.ir.compute import AveragePool, split_at
 from emx.ir.graph import Tensor
-from emx.ir.types import require
+from emx.ir.types import FLOAT32, require
 from emx.ir.window import Axis, unit_axis
 
 
@@ -100,7 +100,7 @@ def lp_normalization(b: Context, x: Tensor, *, axis: int = -1, p: int = 2) -> Te
 def local_response_normalization(
     b: Context, x: Tensor, *, size: int, alpha: float = 0.0001, beta: float = 0.75, bias: float = 1.0
 ) -> Tensor:
-    require(x.rank > 1 and 0 < size < 1 << 16, f"cannot normalize {x} over {size} channels")
+    require(x.dtype == FLOAT32 and x.rank > 1 and 0 < size < 1 << 16, f"cannot normalize {x} over {size} channels")
     batch, channels, pixels = split_at(x.shape, 1)
     across = Axis(channels, channels, size, pad_before=(size - 1) // 2, pad_after=size // 2)
     squares = b.reshape(b.mul(x, x), (batch, channels, 1, pixels))

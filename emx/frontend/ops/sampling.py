@@ -167,3 +167,34 @@ def deformable_conv(
     columns = b.reshape(b.channels_first(patches), (batch, group, -1, places))
     y = b.reshape(b.matmul(b.reshape(w, (group, w.shape[0] // group, -1)), columns), (batch, w.shape[0], *outs))
     return b.add(y, b.reshape(bias, (w.shape[0], *[1] * rank))) if bias else y
+
+
+@onnx_op("MaxRoiPool")
+def max_roi_pool(
+    b: Context, x: Tensor, rois: Tensor, *, pooled_shape: Sequence[int], spatial_scale: float = 1.0
+) -> Tensor:
+    require(x.rank == 4 and rois.shape[1:] == (5,) and len(pooled_shape) == 2, f"regions of {rois} do not fit {x}")
+
+    def pooled(plane: Tensor, axis: int, first: Tensor, last: Tensor) -> Tensor:
+        """Takes the maximum of each bin along that axis of `[C, H, W]`."""
+        bins, cells = pooled_shape[axis - 1], b.positions(plane.shape, axis, FLOAT32)
+        step, places = b.div(b.maximum(b.add(b.sub(last, first), 1), 1), bins), b.sub(cells, first)
+
+        def one(trip: Tensor) -> list[Tensor]:
+            start, stop = (b.mul(b.cast(k, FLOAT32), step) for k in (trip, b.add(trip, 1)))
+            after_start = b.apply("less_equal", b.apply("floor", start), places)
+            inside = b.apply("and", after_start, b.less(places, b.apply("ceil", stop)))
+            return [b.reduce("max", b.where(inside, plane, -math.inf), [axis], keep_dims=False)]
+
+        return b.move_axis(loop(b, bins, [], one)[0], 0, axis)
+
+    def region(index: Tensor) -> list[Tensor]:
+        roi = b.gather(rois, index, 0)
+        scaled = b.mul(b.slice(roi, 0, 1, None), spatial_scale)
+        corners = b.cast(b.cast(b.add(scaled, b.mul(b.apply("sign", scaled), 0.5)), INT32), FLOAT32)
+        left, top, right, bottom = (b.gather(corners, k, 0) for k in range(4))
+        image = b.gather(x, b.cast(b.gather(roi, 0, 0), INT32), 0)
+        y = pooled(pooled(image, 1, top, bottom), 2, left, right)
+        return [b.where(b.equal(y, -math.inf), 0, y)]
+
+    return loop(b, rois.shape[0], [], region)[0]
