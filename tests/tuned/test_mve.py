@@ -42,6 +42,7 @@ def conv_layers(rng):
     yield conv(rng, axis(3, 3, before=1), axis(53, 3, before=1), 3, 8)
     yield conv(rng, axis(12, 10, 2, before=4, after=5), axis(10, 4, 2, before=1), 1, 12)
     yield conv(rng, axis(4, 3, before=1), axis(4, 3, before=1), 3, 6, 3)
+    yield conv(rng, axis(4, 3, before=1), axis(4, 3, before=1), 8, 16, 8)
     yield from layers.pointwise_layers(rng)
     yield from layers.windowed_layers(rng)
 
@@ -218,6 +219,10 @@ def test_the_short_form_rounds_like_the_reference_at_every_tie(output):
             got, expected = doubling_high_multiply(values, words[1]), rounding_shift_right(values, right)
             np.testing.assert_array_equal(got.clip(low, high), expected.clip(low, high))
     assert short >= 12
+
+
+def test_a_depth_multiplier_merges_its_groups():
+    assert check(conv(np.random.default_rng(0), axis(8, 3), axis(8, 3), 8, 16, 8)).params.fields["groups"] == 2
 
 
 def test_declines_what_it_would_get_wrong():

@@ -8,6 +8,7 @@ import numpy as np
 from emx.backends.call import Declined, Field, Flash, KernelCall, OutputStride, Params, Scratch
 from emx.backends.tuned.mve.depthwise import depthwise_s8
 from emx.backends.tuned.mve.stages import output_fields, pack_stages
+from emx.backends.tuned.scalar.groups import cheapest_grouping
 from emx.backends.tuned.sweep import Sweep
 from emx.backends.windowed import (
     bias_with_zero_point,
@@ -113,15 +114,18 @@ def conv_s8(node: Node, target: Target) -> KernelCall | Declined:
         return declined
     if is_depthwise(node) and y.shape[3] == x.shape[3]:
         return depthwise_s8(node)
+    filters = y.shape[3] // conv.groups
+    if (padding := -filters % 4 * conv.weights.size // filters) > MOST_PADDING_BYTES:
+        return Declined(f"padding {filters} filters to whole fours takes {padding} bytes; allows {MOST_PADDING_BYTES}")
+    return cheapest_grouping(node, conv, _conv_call)
 
+
+def _conv_call(node: Node, conv: QuantizedConv) -> KernelCall:
+    x, y = node.input, node.output
     sweep = Sweep.of(conv.rows, conv.columns, x.shape[3])
     group_inputs, group_outputs = conv.weights.shape[3], y.shape[3] // conv.groups
     patch_bytes, pixels = sweep.taps * group_inputs, conv.rows.out * conv.columns.out
     filters = 4 * math.ceil(group_outputs / 4)
-    if (padding := (filters - group_outputs) * conv.groups * patch_bytes) > MOST_PADDING_BYTES:
-        return Declined(
-            f"padding {group_outputs} filters to {filters} takes {padding} bytes; allows {MOST_PADDING_BYTES}"
-        )
     block = 4 * math.ceil(filters / math.ceil(filters / MOST_BLOCK) / 4)
 
     in_place, gathered = _chunks_in_place(sweep, group_inputs), _split([0], patch_bytes)
