@@ -51,12 +51,21 @@ EMX_INLINE void *fill_widened(emx_word *to, int32_t value, int32_t count, int32_
 }
 
 EMX_OUTLINE void *copy_paired(void *to, const int8_t *from, int32_t count) { return widen(to, from, count, 2); }
-static inline void *fill_paired(void *to, int32_t value, int32_t count) { return fill_widened(to, value, count, 2); }
+
+EMX_LOCAL inline void *fill_paired(void *to, int32_t value, int32_t count)
+{
+    return fill_widened(to, value, count, 2);
+}
+
 EMX_OUTLINE void *copy_alone(void *to, const int8_t *from, int32_t count) { return widen(to, from, count, 1); }
-static inline void *fill_alone(void *to, int32_t value, int32_t count) { return fill_widened(to, value, count, 1); }
+
+EMX_LOCAL inline void *fill_alone(void *to, int32_t value, int32_t count)
+{
+    return fill_widened(to, value, count, 1);
+}
 
 /* Short runs, for which a library call would cost more than the copy. */
-static inline void *copy_staged(void *to, const int8_t *from, int32_t count)
+EMX_LOCAL inline void *copy_staged(void *to, const int8_t *from, int32_t count)
 {
     int8_t *const codes = to;
     if (count < 4) {
@@ -70,7 +79,7 @@ static inline void *copy_staged(void *to, const int8_t *from, int32_t count)
 }
 
 /* May write three bytes too many, for which the staging area has room. */
-static inline void *fill_staged(void *to, int32_t value, int32_t count)
+EMX_LOCAL inline void *fill_staged(void *to, int32_t value, int32_t count)
 {
     int8_t *const codes = to;
     for (int32_t i = 0; i < count; i += 4)

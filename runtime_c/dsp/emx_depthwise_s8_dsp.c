@@ -185,9 +185,11 @@ EMX_KERNEL void emx_depthwise_s8_dsp(const emx_tap_list_params *p, const int8_t 
     job.last_block = p->channels - 4;
     job.in_stride = p->columns.stride * p->channels;
     job.out_stride = p->out_stride;
-    job.packed = packed;
     job.list = scratch;
     job.pairs = p->listed_taps >> 1;
-    emx_for_tap_runs(p, in, out, scratch, first_row, rows, choose_run(p), &job);
-    emx_dsp_narrow_range(out, rows * p->columns.out, p->channels, p->out_stride, &p->output);
+    for (int32_t pass = 0; pass < p->multiplier; pass++) {
+        job.packed = packed + pass * p->pass_words;
+        emx_run_pass(p, in, out + pass, scratch, first_row, rows, choose_run(p), &job);
+    }
+    emx_dsp_narrow_range(out, rows * p->columns.out, p->channels * p->multiplier, p->out_stride, &p->output);
 }

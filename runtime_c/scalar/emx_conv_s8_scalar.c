@@ -227,7 +227,7 @@ EMX_OUTLINE void *copy_paired(void *to, const int8_t *from, int32_t count)
     return elements;
 }
 
-static inline void *fill_paired(void *to, int32_t value, int32_t count)
+EMX_LOCAL inline void *fill_paired(void *to, int32_t value, int32_t count)
 {
     emx_halfword *elements = to;
     for (; count > 0; count--, elements += 2)
@@ -243,7 +243,7 @@ EMX_OUTLINE void *copy_alone(void *to, const int8_t *from, int32_t count)
     return elements + count;
 }
 
-static inline void *fill_alone(void *to, int32_t value, int32_t count)
+EMX_LOCAL inline void *fill_alone(void *to, int32_t value, int32_t count)
 {
     emx_fill_bytes(to, value + 128, count);
     return (uint8_t *)to + count;

@@ -109,6 +109,8 @@ EMX_KERNEL void emx_depthwise_s8_scalar(const emx_tap_list_params *p, const int8
     job.list_end = job.list + p->listed_taps;
     job.sums = &sums;
     job.params = p;
-    job.packed = packed;
-    emx_for_tap_runs(p, in, out, scratch, first_row, rows, run, &job);
+    for (int32_t pass = 0; pass < p->multiplier; pass++) {
+        job.packed = packed + pass * p->pass_words;
+        emx_run_pass(p, in, out + pass, scratch, first_row, rows, run, &job);
+    }
 }

@@ -11,6 +11,7 @@ typedef struct {
     int32_t channels;
     int32_t listed_taps;               /* the window's, or one more that has zero weights */
     int32_t first_inside, stop_inside; /* the output columns whose windows touch no padding at their sides */
+    int32_t multiplier, pass_words;    /* a convolution's filters for each channel, and the packed words of each */
     int32_t out_stride;
     emx_output_codes output;
     const int8_t *padding; /* [channels] codes; NULL when no window touches the padding */
@@ -61,6 +62,43 @@ EMX_INLINE void emx_for_tap_runs(const emx_tap_list_params *p, const int8_t *in,
             run(job, corner, out, pixels);
         }
     }
+}
+
+/* A convolution makes one pass for each filter of a channel. With several, a pass computes each pixel in the scratch,
+ * after the list, and spreads it over the output. */
+typedef struct {
+    const emx_tap_list_params *params;
+    emx_tap_run *run;
+    const void *job;
+    int8_t *pixel;
+} emx_pass;
+
+EMX_LOCAL inline void emx_spread_run(const void *untyped_pass, uintptr_t corner, int8_t *out, int32_t pixels)
+{
+    const emx_pass *pass = untyped_pass;
+    const emx_tap_list_params *p = pass->params;
+    const int32_t channels = p->channels, multiplier = p->multiplier;
+    int8_t *const codes = pass->pixel;
+    for (int32_t pixel = 0; pixel < pixels; pixel++, corner += (uintptr_t)(p->columns.stride * channels)) {
+        pass->run(pass->job, corner, codes, 1);
+        for (int32_t channel = 0, at = pixel * p->out_stride; channel < channels; channel++, at += multiplier)
+            out[at] = codes[channel];
+    }
+}
+
+EMX_INLINE void emx_run_pass(const emx_tap_list_params *p, const int8_t *in, int8_t *out, uintptr_t *list,
+                             int32_t first_row, int32_t rows, emx_tap_run *run, const void *job)
+{
+    emx_pass pass;
+    pass.params = p;
+    pass.run = run;
+    pass.job = job;
+    pass.pixel = (int8_t *)(list + p->rows.kernel * p->columns.kernel + 1);
+    if (p->multiplier > 1) {
+        run = emx_spread_run;
+        job = &pass;
+    }
+    emx_for_tap_runs(p, in, out, list, first_row, rows, run, job);
 }
 
 #endif

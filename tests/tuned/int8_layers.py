@@ -92,8 +92,9 @@ def depthwise_layers(rng):
             yield conv(rng, rows, columns, channels, channels, channels, output=output, lowest_weight=-128)
         for _ in range(2):
             yield conv(rng, random_axis(rng), random_axis(rng), channels, channels, channels)
-    for channels, multiplier in ((2, 1), (3, 1), (3, 4), (5, 2), (6, 2), (8, 2), (8, 3), (4, 8)):
+    for channels, multiplier in ((2, 1), (3, 1), (3, 4), (5, 2), (6, 2), (8, 2), (8, 3), (4, 8), (37, 2)):
         yield conv(rng, axis(5, 3, before=1), axis(6, 3, before=1), channels, channels * multiplier, channels)
+    yield conv(rng, axis(7, 4, 2, before=1), axis(5, 2, 2), 5, 15, 5, output=OUTPUTS[5])
     for taps in range(1, 20):
         yield conv(rng, axis(taps + 2, taps), axis(1), 4 + taps % 5, 4 + taps % 5, 4 + taps % 5)
 
@@ -104,7 +105,7 @@ def rounding_layers(rng, shifts):
     count = len(shifts)
     multipliers = np.resize(np.array([2**30, 2**30, 2**31 - 1, 0x5555_5555], np.int32), count)
     ties = np.resize([-0.5, 0.5, -0.5, -1.5], count) * 2.0 ** (31 - shifts) / multipliers
-    bias = np.clip(np.round(ties), 300 - 2**31, 2**31 - 300).astype(np.int64)
+    bias = np.clip(np.round(ties), 400 - 2**31, 2**31 - 400).astype(np.int64)
     for groups in (1, count):
         for output in (RELU, SIGNED):
             weights = (shifts < 22).astype(np.int16).reshape(-1, 1, 1, 1)

@@ -32,8 +32,8 @@ def check_conv(node: Node, target: Target) -> KernelCall | Declined:
     if conv.shifts.max() >= 0:  # the DSP kernels round by the carry of a right shift
         return scalar.check_conv(node, target)
     if layout.fits_tap_list(node):
-        window, cycles = layout.sliding(conv), 2.5 * layout.patch_length(conv) + OUTPUT_CYCLES
-        return layout.tap_list_call("emx_depthwise_s8_dsp", node, window, pack_depthwise(conv), output_cycles=cycles)
+        cycles = 2.5 * layout.patch_length(conv) + OUTPUT_CYCLES
+        return layout.depthwise_call("emx_depthwise_s8_dsp", node, conv, pack_depthwise, output_cycles=cycles)
     return cheapest_grouping(node, conv, _matrix_call)
 
 

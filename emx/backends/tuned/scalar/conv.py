@@ -21,8 +21,8 @@ def check_conv(node: Node, target: Target) -> KernelCall | Declined:
     if declined := decline_unless_plain_int8(conv):
         return declined
     if layout.fits_tap_list(node):
-        window, cycles = layout.sliding(conv), 7.7 * layout.patch_length(conv) + OUTPUT_CYCLES
-        return layout.tap_list_call("emx_depthwise_s8_scalar", node, window, pack_depthwise(conv), output_cycles=cycles)
+        cycles = 7.7 * layout.patch_length(conv) + OUTPUT_CYCLES
+        return layout.depthwise_call("emx_depthwise_s8_scalar", node, conv, pack_depthwise, output_cycles=cycles)
     return cheapest_grouping(node, conv, _matrix_call)
 
 

@@ -1,5 +1,7 @@
 """What the kernels with and without the DSP extension share: their calls, and blocks of four filters."""
 
+from collections.abc import Callable
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -88,7 +90,7 @@ def _outputs_inside(axis: Axis) -> Array:
 
 
 def fits_tap_list(node: Node) -> bool:
-    return is_depthwise(node) and node.output.shape[3] == node.input.shape[3] >= BLOCK
+    return is_depthwise(node) and node.input.shape[3] >= BLOCK
 
 
 def listed_weights(conv: QuantizedConv) -> Array:
@@ -128,21 +130,44 @@ def patch_call(
     return _call(function, node, sliding(conv), Params("emx_patch_conv_params", fields), packed, scratch, cost)
 
 
+def depthwise_call(
+    function: str, node: Node, conv: QuantizedConv, pack: Callable[[QuantizedConv], Array], *, output_cycles: float
+) -> KernelCall:
+    """`pack` is given one filter for each channel at a time."""
+    multiplier = len(conv.weights) // conv.groups
+    passes = [
+        replace(
+            conv,
+            weights=conv.weights[own],
+            bias=conv.bias[own],
+            multipliers=conv.multipliers[own],
+            shifts=conv.shifts[own],
+        )
+        for own in (slice(first, None, multiplier) for first in range(multiplier))
+    ]
+    packed = np.stack([pack(one).ravel() for one in passes])
+    return tap_list_call(function, node, sliding(conv), packed, output_cycles=output_cycles)
+
+
 def tap_list_call(
     function: str, node: Node, window: Sliding, packed: Array | None = None, *, output_cycles: float
 ) -> KernelCall:
-    """A pool has no `packed`. The cycles are those of one output element."""
+    """`packed` is `[passes][words]`; a pool has none. The cycles are those of one output element."""
     inside, channels = _outputs_inside(window.columns), node.input.shape[3]
+    passes, pass_words = (1, 0) if packed is None else packed.shape
     is_padded = window.rows.touches_padding or window.columns.touches_padding
     fields: dict[str, Field] = {
         "listed_taps": window.taps if packed is None else window.taps | 1,
         "first_inside": int(inside[0]) if len(inside) else -1,
         "stop_inside": int(inside[-1]) + 1 if len(inside) else -1,
+        "multiplier": passes,
+        "pass_words": pass_words,
         "padding": Flash("padding", np.full(channels, window.padding_code, np.int8)) if is_padded else None,
     }
-    scratch = Scratch((window.taps + 1) * LISTED_TAP_BYTES, LISTED_TAP_BYTES)
+    scratch = Scratch((window.taps + 1) * LISTED_TAP_BYTES + channels * (passes > 1), LISTED_TAP_BYTES)
     runs = window.columns.out - len(inside) + 1
-    cost = Cost(window.columns.out * channels * output_cycles + runs * (100 + 12 * window.taps), 150)
+    per_pass = window.columns.out * channels * output_cycles + runs * (100 + 12 * window.taps)
+    cost = Cost(passes * per_pass, passes * 150)
     return _call(function, node, window, Params("emx_tap_list_params", fields), packed, scratch, cost)
 
 
