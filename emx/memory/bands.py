@@ -6,14 +6,14 @@ back. A chain of layers can thus swing between the two ends of the arena, where 
 
 from __future__ import annotations
 
-from bisect import bisect_left, bisect_right
+from bisect import bisect_right
 from collections.abc import Sequence
 from dataclasses import replace
 from operator import sub
 
 from emx.memory.lifetimes import footprint, round_up
 from emx.memory.problem import Buffer
-from emx.memory.rows import Run, Slices
+from emx.memory.rows import Run, Slices, call_cycles
 from emx.memory.stage import Stage, cycles_of, shared_bytes
 
 
@@ -37,23 +37,35 @@ class _Sweep:
 
     def runs(self, gap: int) -> list[Run]:
         count = self.slices.count
+        bands = self._bands(gap)
+        return [self.slices.run(*((count - b, count - a) if self.backwards else (a, b))) for a, b in bands]
+
+    def cycles(self, gap: int) -> float:
+        cost, height = self.slices.task.cost, self.slices.height
+        return sum([call_cycles(cost, (stop - start) * height) for start, stop in self._bands(gap)])
+
+    def tightest(self, gap: int) -> int:
+        """The least gap that is as fast as this one."""
+        cycles = self.cycles(gap) * (1 + 1e-9)
+        while True:
+            used = max(self.written[stop - 1] - self.needed[start] for start, stop in self._bands(gap))
+            gap = max(min(round_up(used, self.align), gap), self.least_gap)
+            if gap - self.align < self.least_gap or self.cycles(gap - self.align) > cycles:
+                return gap
+            gap -= self.align
+
+    def _bands(self, gap: int) -> list[tuple[int, int]]:
+        count = self.slices.count
         tile = self.slices.task.cost.row_tile if self.slices.height == 1 else 1
-        runs, start = [], 0
+        bands, start = [], 0
         while start < count:
             stop = bisect_right(self.written, self.needed[start] + gap, start)
             assert stop > start, "the buffers are closer than the least gap"
             if start + tile < stop < count:
                 stop -= (stop - start) % tile
-            runs.append(self.slices.run(*((count - stop, count - start) if self.backwards else (start, stop))))
+            bands.append((start, stop))
             start = stop
-        return runs
-
-    def tightest(self, gap: int) -> int:
-        """The least gap that is as fast as this one."""
-        cycles = cycles_of(self.runs(gap)) * (1 + 1e-9)
-        gaps = range(self.least_gap, gap, self.align)
-        at = bisect_left(gaps, True, key=lambda smaller: cycles_of(self.runs(smaller)) <= cycles)
-        return gaps[at] if at < len(gaps) else gap
+        return bands
 
 
 class Overlap:
@@ -71,7 +83,8 @@ class Overlap:
         """The stage with at least `saved` bytes shared, in whichever direction the placement picks."""
         wanted = [(sweep, sweep.gap_within(self.apart - saved)) for sweep in self.sweeps]
         gaps = {sweep.pair: max(gap, sweep.least_gap) for sweep, gap in wanted}
-        runs = min((sweep.runs(gap) for sweep, gap in wanted if gap >= sweep.least_gap), key=cycles_of)
+        sweep, gap = max(wanted, key=lambda pair: pair[1] - pair[0].least_gap)
+        runs = sweep.runs(gap)
         return replace(whole, runs=runs, cycles=cycles_of(runs), load=whole.load - saved, gaps=gaps)
 
     def settled(self, whole: Stage, offsets: dict[Buffer, int]) -> Stage:

@@ -74,7 +74,7 @@ class Blocks:
 
     def lowest(self, share: float = 0) -> Layout:
         """The least arena found, when banded stages may use that share of the overlap that they do not need."""
-        stages = [self.staging.loosened(stage, share) for stage in self.stages] if share else self.stages
+        stages = [self.staging.loosened(stage, share) for stage in self.stages]
         return self._settle(stages, self._placement(stages).lowest(self.staging.peak(self.stages)))
 
     def within(self, limit: int) -> Layout | None:

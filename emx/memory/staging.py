@@ -73,7 +73,7 @@ class Staging:
 
     def loosened(self, stage: Stage, share: float, *, even_if_whole: bool = False) -> Stage:
         """The stage, allowed that share of the overlap that it does not yet use, so as to be easier to place."""
-        if stage.stop > stage.start + 1 or not (stage.gaps or even_if_whole):
+        if not share or stage.stop > stage.start + 1 or not (stage.gaps or even_if_whole):
             return stage
         task = stage.runs[0].task
         whole, overlap = self._whole(stage.start, task), self._overlap(stage.start, task)

@@ -15,7 +15,7 @@ from typing import NamedTuple, TypeAlias
 from emx.memory.lifetimes import Lifetimes, footprint, round_up
 from emx.memory.problem import Buffer
 from emx.memory.rows import Reach, Slices
-from emx.memory.stage import Gaps, Slide, Stage, cycles_of, pack_workspace, shared_bytes
+from emx.memory.stage import Gaps, Slide, Stage, cycles_of, in_place_gaps, pack_workspace, shared_bytes
 
 _MOVE_CYCLES = 60
 _MOVE_CYCLES_PER_BYTE = 0.7
@@ -122,9 +122,16 @@ class Chain:
         for target in self.born if reads else ():
             writes = self._windows(target, bands, calls)
             for source, windows in reads.items():
+                users = {user.member for user in self.users[target]}
+                in_place = {member for member in users if in_place_gaps(self.members[member].task, [source], [target])}
                 gap = 0
                 for call, _, _, high in writes:
-                    if (at := bisect_left(windows, (call,))) < len(windows):
+                    member, start, _ = bands[call]
+                    # A residual sum may overwrite the rows that it reads, so a row of such blocks does not drift.
+                    if member in in_place:
+                        slices = self.members[member]
+                        gap = max(gap, slices.writes[target].low[start] - slices.reads[source].low[start])
+                    if (at := bisect_left(windows, (call + (member in in_place),))) < len(windows):
                         gap = max(gap, high - windows[at][1])
                 gaps[target, source] = min(round_up(gap, max(source.align, target.align)), target.size)
         return gaps

@@ -94,6 +94,10 @@ def test_streaming_crosses_a_residual_connection():
     )
 
 
+def test_streamed_residual_blocks_do_not_drift():
+    assert least_arena(residual_net(12)) == least_arena(residual_net(6)) < 16384 + 5000
+
+
 def test_a_chain_overwrites_the_input_rows_that_it_has_finished_with():
     net = Net()
     y = net.conv(net.conv(net.input(64, 100), 200), 100)
