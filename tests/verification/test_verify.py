@@ -78,6 +78,6 @@ def test_an_index_out_of_range_is_the_datas_fault():
 
 def test_a_missing_tool_exits_3_but_compile_needs_none(model, tmp_path):
     result = new_process("verify", model, PATH=str(tmp_path))
-    assert (result.returncode, "install" in result.stderr, "Traceback" in result.stderr) == (3, True, False)
+    assert (result.returncode, "Get it from" in result.stderr, "Traceback" in result.stderr) == (3, True, False)
     (tmp_path / "onnxruntime.py").write_text("raise ImportError")
     assert new_process("compile", model, "-o", tmp_path / "out", cwd=tmp_path, PATH=str(tmp_path)).returncode == 0
