@@ -2,37 +2,22 @@
 
 import os
 import re
-from collections.abc import Iterator
 from pathlib import Path
 
 import onnx
-from google.protobuf.message import Message
 
-from emx.frontend.load import ModelSource
+from emx.frontend.load import ModelSource, side_files
 from emx.options import StrPath
 from emx.resources import RUNTIME_C, TARGETS
 
 _OWN_SUFFIXES = (".py", ".j2", ".toml", ".json", ".c", ".h")
 
 
-def _locations(message: Message) -> Iterator[str]:
-    if isinstance(message, onnx.TensorProto):
-        if message.data_location == onnx.TensorProto.EXTERNAL:
-            yield from (entry.value for entry in message.external_data if entry.key == "location")
-        return
-    for field, value in message.ListFields():
-        if field.message_type:
-            for part in [value] if isinstance(value, Message) else value:
-                yield from _locations(part)
-
-
 def model_files(model: ModelSource) -> list[Path]:
     """A model that loads, and its side files."""
     if isinstance(model, onnx.ModelProto):
         return []
-    path = Path(model)
-    locations = set(_locations(onnx.load(path, format="protobuf", load_external_data=False)))
-    return [path, *(path.parent / location for location in sorted(locations))]
+    return [Path(model), *sorted(side_files(Path(model)))]
 
 
 def _own_files() -> list[Path]:
