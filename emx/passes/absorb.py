@@ -70,9 +70,8 @@ def _rebuilt(
 
 def _scaled(b: Rewriter, x: Tensor, factors: Array) -> Tensor:
     """Quantized weights stay so: the factor goes into their scale."""
-    grid = x.grid and Grid(
-        x.grid.levels * np.sign(factors).astype(np.int8), x.grid.scales * np.where(factors == 0, 1, np.abs(factors))
-    )
+    sizes = np.where(factors == 0, 1, np.abs(factors)).astype(np.float64)  # in float32, a scale could become 0
+    grid = x.grid and Grid(x.grid.levels * np.sign(factors).astype(np.int8), x.grid.scales * sizes)
     return b.constant(x.value * factors, FLOAT32, grid)
 
 

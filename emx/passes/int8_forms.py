@@ -79,19 +79,22 @@ def conv(b: Builder, op: Conv, x: Codes, weights: Tensor, bias: Tensor, goal: Go
         return None
     levels, scales = filters
     units = x.scale * scales
+    if not ((units > 1e-200) & (units < 1e200)).all():
+        return None
     if op.from_matmul and (scales == scales[0]).all() and 1e-30 < units[0] < 1e30:
         units = units.astype(np.float32).astype(np.float64)  # as TensorFlow Lite's dense layer does
     factors, exact = units / goal.scale, bias.data / units
     if bias.grid:
         exact = np.where(np.isclose(bias.grid.scales, units, rtol=1e-6, atol=0), bias.grid.levels, exact)
     # A bias past int32 beside weights too small to move the result: the channel is its bias alone.
-    alone = (np.abs(exact) > INT32_MAX) & (255 * np.abs(levels).sum(axis=(1, 2, 3)) * factors < 0.05)
+    reach = 255 * np.abs(levels).sum(axis=(1, 2, 3))
+    alone = (np.abs(exact) > INT32_MAX) & (reach * factors < 0.05)
     exact, factors = (
         np.where(alone, np.clip(exact * factors, -512, 512) * 256, exact),
         np.where(alone, 1 / 256, factors),
     )
     multipliers, shifts = to_factors(factors)
-    lost = np.abs(np.where(multipliers == 0, exact, exact - np.rint(exact))) * factors
+    lost = np.where(multipliers == 0, np.abs(exact) + reach, np.abs(exact - np.rint(exact))) * factors
     if lost.max() > 0.5 or np.abs(exact).max() > 2**52:
         return None
     quantized = QuantizedConv(

@@ -6,6 +6,7 @@ import sys
 import tempfile
 import textwrap
 import time
+import warnings
 from collections import Counter
 from pathlib import Path
 
@@ -47,6 +48,7 @@ def _print_counts(hunt):
 
 
 def main():
+    warnings.filterwarnings("error", category=RuntimeWarning, module=r"emx\.")  # NumPy met a NaN or an overflow
     gc.set_threshold(100_000)  # a batch holds many graphs, which each collection would walk
     given, started, failed = _arguments(), time.monotonic(), []
     seeds = given.seeds or range(given.first, given.first + given.count)

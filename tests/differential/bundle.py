@@ -34,8 +34,10 @@ class Bundler:
     def __init__(self, target, folder):
         # With the sanitizers, optimizing the schedules would double the time of a build.
         kernel_level, level = ("-O1", "-O0") if target.is_host else ("-O2", "-O2")
-        self.options = BuildOptions(target, cflags=(level, "-Wall", "-Wextra", "-Werror"), sanitize=target.is_host)
-        self.kernel_flags = [*resolve_toolchain(self.options).compile_flags, kernel_level]
+        self.options = BuildOptions(
+            target, cflags=(level, "-g0", "-Wall", "-Wextra", "-Werror"), sanitize=target.is_host
+        )
+        self.kernel_flags = [*resolve_toolchain(self.options).compile_flags, kernel_level, "-g1"]
         self.folder = folder
 
     def _kernel(self, source):

@@ -121,7 +121,7 @@ def generate(seed):
             outputs.append(d.codes[y].tensor if y in d.codes and d.chance(0.4) else y)
     options = {
         "io": "int8" if d.stays_integer and d.chance(0.6) else d.pick(None, None, "int8", "uint8"),
-        "kernels": d.pick(("portable",), ("cmsis-nn",), ("tuned",), ("tuned", "cmsis-nn")),
+        "kernels": d.pick("portable", "cmsis-nn", "cmsis-nn", "tuned", "tuned", "cmsis-nn,tuned"),
     }
     model = d.model(list(dict.fromkeys(outputs)))
     if any(len(d.shape(x.name)) == 4 for x in model.graph.input) and d.chance(0.35):

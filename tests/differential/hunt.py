@@ -49,6 +49,8 @@ def must_stay_integer(case):
 
 def _check_integers(graph):
     for node in graph.nodes:
+        if node.input.is_constant and len(node.inputs) == 1:
+            continue  # the copy of an output that is a constant
         dtypes = [x.dtype for x in (*node.inputs, *node.outputs, *getattr(node.op, "terms", ()))]
         if FLOAT32 in dtypes:
             raise Fault(f"float step: {type(node.op).__name__} from {[origin.name for origin in node.origins]}")

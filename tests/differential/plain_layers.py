@@ -55,7 +55,7 @@ def prelu(d, x):
 
 def batch_normalization(d, x):
     need(len(shape := d.shape(x)) >= 2)
-    gains = d.floats(shape[1]) * (d.random.random(shape[1]) > 0.1)
+    gains = d.floats(shape[1]) * np.float32(d.random.choice([1, 0, 1e-12, 1e-43], shape[1], p=[0.85, 0.05, 0.05, 0.05]))
     variances = np.float32(d.random.uniform(0.05, 1, shape[1]) * _size(d, x) ** 2)
     means = d.floats(shape[1], scale=_size(d, x) / 4)
     return d.node("BatchNormalization", x, gains, d.floats(shape[1]), means, variances)

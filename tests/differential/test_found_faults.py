@@ -1,0 +1,50 @@
+"""Each model here once came out wrong, stayed float or raised. ONNX Runtime gives the right values."""
+
+import numpy as np
+import pytest
+
+from emx.ir.elementwise import Table
+from emx.ir.quantized import QuantizedConv
+from emx.pipeline import lower_model
+from emx.reference import run_graph
+from emx.samples import random_samples
+from emx.verification.judge import Judge, Judgement
+from tests.support.models import Net
+
+
+def judged(model):
+    """The operations of the optimised graph, once its results have passed."""
+    graph, judge, judgement = lower_model(model), Judge(model, {}), Judgement()
+    for sample in random_samples(graph, 3):
+        judge.check(sample, run_graph(graph, sample), judgement)
+    assert (judgement.problem, judgement.judges) == (None, {"ONNX Runtime"})
+    return [type(node.op) for node in graph.nodes]
+
+
+def test_qlinear_sigmoid():
+    net = Net()
+    operands = (net.input((1, 600), np.int8), np.float32(0.05), np.int8(3), np.float32(1 / 256), np.int8(-128))
+    assert judged(net.model(net.node("QLinearSigmoid", *operands, domain="com.microsoft"))) == [Table]
+
+
+@pytest.mark.parametrize("function", ["Softplus", "Mish", "x * Relu(x)", "Clip(x) - x"])
+def test_a_function_of_both_x_and_a_clamp_of_x_is_one_table(function):
+    net = Net()
+    x = net.codes_input((1, 600), 0.25, 5)
+    if function == "x * Relu(x)":
+        y = net.node("Mul", net.node("Tanh", x), net.node("Relu", x))
+    elif function == "Clip(x) - x":
+        y = net.node("Sub", net.node("Clip", x, np.float32(-2), np.float32(6)), net.node("Sigmoid", x))
+    else:
+        y = net.node(function, x)
+    assert judged(net.model(net.quantize(y, 0.13, -100))) == [Table]
+
+
+@pytest.mark.parametrize("shift", [0, 0.7])
+def test_a_batch_normalization_whose_gain_has_decayed_to_a_subnormal(shift):
+    net = Net()
+    x = net.codes_input((1, 4, 1, 1))
+    weights, _, _ = net.int8_parameters(x, (4, 4, 1, 1))
+    gains, ones = np.float32([1, 1e-44, -1e-39, 1e-20]), np.ones(4, np.float32)
+    y = net.node("BatchNormalization", net.node("Conv", x, weights), gains, shift * ones, 0 * ones, ones)
+    assert QuantizedConv in judged(net.model(net.quantize(y, 0.05, 3)))

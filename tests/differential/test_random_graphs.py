@@ -1,0 +1,80 @@
+"""Slices of `python -m tests.differential`, and proof that it notices a fault."""
+
+from dataclasses import replace
+from unittest import mock
+
+import pytest
+
+from emx.emit import runtime
+from emx.passes import int8_forms
+from emx.target import find_target
+from tests.differential.generate import generate
+from tests.differential.hunt import Hunt
+from tests.differential.shrink import shrink
+
+
+@pytest.fixture(scope="module")
+def kernels(tmp_path_factory):
+    return tmp_path_factory.mktemp("kernels")
+
+
+def assert_none_fails(target, seeds, folder):
+    hunt = Hunt(target and find_target(target), folder)
+    assert hunt.problems(map(generate, seeds)) == {}
+    assert hunt.counts["held to integers"]
+    assert {backend for backend, _ in hunt.kernels} == ({"portable", "cmsis-nn", "tuned"} if target else set())
+
+
+def test_the_reference_agrees_with_onnx_runtime():
+    assert_none_fails(None, range(100, 220), None)
+
+
+def test_the_host_equals_the_reference(kernels):
+    assert_none_fails("host", range(40), kernels)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("target", "seeds"),
+    [
+        ("host", range(300, 550)),
+        ("cortex-m0plus", range(600, 650)),
+        ("cortex-m4", range(700, 780)),
+        ("cortex-m55", range(800, 880)),
+    ],
+)
+def test_each_core_equals_the_reference(target, seeds, kernels):
+    assert_none_fails(target, seeds, kernels)
+
+
+def test_a_seed_gives_the_same_case():
+    first, second = generate(5), generate(5)
+    assert (first.model, first.options) == (second.model, second.options)
+
+
+def test_a_fault_in_a_pass_is_found_and_shrunk():
+    real, hunt = int8_forms.conv, Hunt(None, None)
+
+    def wrong(b, op, x, *others):
+        return real(b, op, x._replace(scale=1.1 * x.scale), *others)
+
+    with mock.patch.object(int8_forms, "conv", wrong):
+        cases = {seed: generate(seed) for seed in range(12)}
+        found = hunt.problems(cases.values())
+        seed = max(found, key=lambda seed: len(cases[seed].model.graph.node))
+        small, problem = shrink(cases[seed], found[seed], hunt.problems)
+    assert problem.startswith("reference: at tensor")
+    assert len(small.model.graph.node) <= 6 < len(cases[seed].model.graph.node)
+
+
+def test_a_fault_in_a_kernel_is_blamed_on_the_graphs_that_call_it(kernels):
+    real, hunt = runtime.source_text, Hunt(find_target("host"), kernels)
+
+    def wrong(name):
+        return real(name) and real(name).replace("sum + p->bias[filter]", "sum / 2")
+
+    cases = [replace(case, options=case.options | {"kernels": "portable"}) for case in map(generate, range(10))]
+    with mock.patch.object(runtime, "source_text", wrong):
+        found = hunt.problems(cases)
+    assert 0 < len(found) < len(cases)
+    assert all(problem.startswith("device") and "emx_conv_s8" in problem for problem in found.values())
