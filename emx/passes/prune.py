@@ -9,10 +9,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from emx.ir.compute import MaxPool
+from emx.ir.compute import MaxPool, Pooling
 from emx.ir.elementwise import Table
 from emx.ir.fixed_point import requantize
-from emx.ir.graph import Graph, Node, Tensor
+from emx.ir.graph import Graph, Node, Op, Tensor
 from emx.ir.movement import View
 from emx.ir.quantized import QuantizedAveragePool, QuantizedConv
 from emx.ir.types import Array
@@ -30,6 +30,10 @@ def _keeps_channels_apart(node: Node) -> bool:
     if isinstance(node.op, QuantizedConv):
         return node.op.groups == x.shape[-1] > 1
     return isinstance(node.op, Table | View | MaxPool | QuantizedAveragePool)
+
+
+def _sees_padding(op: Op) -> bool:
+    return isinstance(op, Pooling) and any(axis.touches_padding for axis in op.window)
 
 
 def _without_constants(op: QuantizedConv, low: Array, high: Array) -> tuple[QuantizedConv, Array, Array]:
@@ -72,11 +76,10 @@ def _simplified(graph: Graph) -> dict[Node, QuantizedConv]:
             low, high = bounds[x]
             if isinstance(op, View):
                 bounds[node.output] = low, high
-            elif isinstance(op, Table) or all(a.cell_counts(with_padding=False).min() == a.kernel for a in op.window):  # type: ignore[attr-defined]
-                if (known := low == high).any():
-                    image = np.broadcast_to(low.astype(np.int8), x.shape)
-                    codes = apply(op, [image])[0].reshape(-1, len(low))[0].astype(np.int64)
-                    bounds[node.output] = np.where(known, codes, -128), np.where(known, codes, 127)
+            elif not _sees_padding(op) and (known := low == high).any():
+                image = np.broadcast_to(low.astype(np.int8), x.shape)
+                codes = apply(op, [image])[0].reshape(-1, len(low))[0].astype(np.int64)
+                bounds[node.output] = np.where(known, codes, -128), np.where(known, codes, 127)
     return convs
 
 

@@ -4,8 +4,9 @@ The model is lowered again with those tensors as outputs. ONNX Runtime runs a co
 readers get the reference's value, so differences in rounding do not add up.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cache
 
 import numpy as np
 from onnx import ModelProto, NodeProto, TensorProto, ValueInfoProto, helper
@@ -16,11 +17,21 @@ from emx.ir.types import Array
 from emx.pipeline import lower_model
 from emx.reference import run_graph
 from emx.verification.compare import distance, mismatch, usual_tolerance
+from emx.verification.noise import rounding_noise
 from emx.verification.oracles import Oracle, OracleError
 
 _CUT = " from the reference"
 _HALF_TYPES = (TensorProto.FLOAT16, TensorProto.BFLOAT16)
 _HALF_TOLERANCE_FACTOR = 100  # ONNX Runtime rounds every tensor of such a model to 8 or 11 bits
+
+_Noise = Callable[[], Mapping[str, Array]]
+
+
+def _mismatch_past_noise(name: str, actual: Array, expected: Array, tolerance: float, noise: _Noise) -> str | None:
+    problem = mismatch(actual, expected, tolerance)
+    if problem and actual.dtype.kind == "f" and name in noise():
+        return mismatch(actual, expected, tolerance + noise()[name])
+    return problem
 
 
 def _quantizes(node: NodeProto) -> bool:
@@ -85,8 +96,9 @@ class Judge:
     def check(self, inputs: Sequence[Array], shipped: Sequence[Array], judgement: Judgement) -> None:
         """`shipped` are the reference's outputs for the graph that was compiled, with all its fusion."""
         values = {port.name: y for port, y in zip(self.graph.outputs, run_graph(self.graph, inputs), strict=True)}
+        noise = cache(lambda: self._noise(inputs))  # it is slow, and few results need it
         for name, fused in zip(self.outputs, shipped, strict=True):
-            if problem := mismatch(fused, values[name], usual_tolerance(values[name])):
+            if problem := _mismatch_past_noise(name, fused, values[name], usual_tolerance(values[name]), noise):
                 judgement.problem = f"fusing the steps changed output {name!r}: {problem}"
                 return
         feeds = self.feeds(inputs) | {name + _CUT: values[name] for name in self._cuts}
@@ -95,14 +107,12 @@ class Judge:
         except OracleError as error:
             expected, failure = {}, f"ONNX Runtime cannot run the model: {error}"
         for name in self._compared:
-            problem = (
-                self._compare(name, values[name], expected[name], "ONNX Runtime", judgement) if expected else failure
-            )
+            problem = failure or self._compare(name, values[name], expected[name], noise, "ONNX Runtime", judgement)
             if not problem:
                 continue
             try:
                 second = self._oracle.onnx_reference(feeds, [name])[name]
-                second_problem = self._compare(name, values[name], second, "onnx.reference", judgement)
+                second_problem = self._compare(name, values[name], second, noise, "onnx.reference", judgement)
             except OracleError as error:
                 second_problem = f"onnx.reference cannot run it: {error}"
             if second_problem:
@@ -111,9 +121,16 @@ class Judge:
                 judgement.problem = f"at tensor {name!r}{writer}, {problem}\n{second_problem}"
                 return
 
-    def _compare(self, name: str, actual: Array, expected: Array, judge: str, judgement: Judgement) -> str | None:
+    def _noise(self, inputs: Sequence[Array]) -> dict[str, Array]:
+        noise = rounding_noise(self.graph, inputs)
+        return {port.name: noise[port.tensor] for port in self.graph.outputs if port.tensor in noise and not port.dims}
+
+    def _compare(
+        self, name: str, actual: Array, expected: Array, noise: _Noise, judge: str, judgement: Judgement
+    ) -> str | None:
         is_code = name in self._quantized and actual.dtype.kind in "iu"
-        if problem := mismatch(actual, expected, 1 if is_code else usual_tolerance(expected) * self._float_factor):
+        tolerance = 1 if is_code else usual_tolerance(expected) * self._float_factor
+        if problem := _mismatch_past_noise(name, actual, expected, tolerance, noise):
             return f"against {judge}: {problem}"
         judgement.judges.add(judge)
         if is_code:

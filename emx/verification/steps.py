@@ -13,9 +13,7 @@ from emx.program.steps import Program, Step
 from emx.reference import IndexOutOfRangeError, evaluate
 from emx.reference.run import value_of
 from emx.verification.compare import distance, mismatch, usual_tolerance
-
-_NUDGE = 2.0**-21  # a few units in the last place
-_NUDGED_RUNS = 8
+from emx.verification.noise import NUDGED_RUNS, nudged
 
 
 def _written(step: Step, output: int, records: Sequence[TraceRecord]) -> Array:
@@ -31,12 +29,8 @@ def _written(step: Step, output: int, records: Sequence[TraceRecord]) -> Array:
 def _sensitivity(node: Node, inputs: Sequence[Array], output: int, expected: Array) -> Array:
     """How far each result moves when the inputs' last bits do: sums that cancel, and values at a jump."""
     random, moved = np.random.default_rng(0), np.zeros(expected.shape)
-    for _ in range(_NUDGED_RUNS):
-        nudged = [
-            x * (1 + _NUDGE * random.choice([-1, 1], x.shape)).astype(FLOAT32) if x.dtype == FLOAT32 else x
-            for x in inputs
-        ]
-        moved = np.maximum(moved, distance(evaluate(node, [np.asarray(x) for x in nudged])[output], expected))
+    for _ in range(NUDGED_RUNS):
+        moved = np.maximum(moved, distance(evaluate(node, [nudged(x, random) for x in inputs])[output], expected))
     return moved
 
 

@@ -1,5 +1,7 @@
 """Each model here once came out wrong, stayed float or raised. ONNX Runtime gives the right values."""
 
+from unittest import mock
+
 import numpy as np
 import pytest
 
@@ -48,3 +50,28 @@ def test_a_batch_normalization_whose_gain_has_decayed_to_a_subnormal(shift):
     gains, ones = np.float32([1, 1e-44, -1e-39, 1e-20]), np.ones(4, np.float32)
     y = net.node("BatchNormalization", net.node("Conv", x, weights), gains, shift * ones, 0 * ones, ones)
     assert QuantizedConv in judged(net.model(net.quantize(y, 0.05, 3)))
+
+
+def problem_with_error(model, error):
+    """What the judge says when every result of the reference is off by `error`."""
+    judge, judgement = Judge(model, {}), Judgement()
+    (sample,) = random_samples(judge.graph, 1)
+    results = [y + np.float32(error) for y in run_graph(judge.graph, sample)]
+    with mock.patch("emx.verification.judge.run_graph", return_value=results):
+        judge.check(sample, results, judgement)
+    return judgement.problem
+
+
+def test_a_sum_that_cancels_raises_no_false_alarm_and_hides_no_error():
+    net = Net()
+    product = net.node("MatMul", net.input((4, 64)), net.floats(64, 64))
+    normalized = net.node("LayerNormalization", product, np.full(64, 20, np.float32))
+    model = net.model(net.node("ReduceSum", normalized, np.int64([1])))
+    assert problem_with_error(model, 0) is None
+    assert "4 of 4 elements differ" in problem_with_error(model, 0.002)
+
+
+def test_a_jump_excuses_no_error():
+    net = Net()
+    whole_numbers = net.node("Transpose", net.node("Round", net.input((9, 9))))
+    assert "81 of 81 elements differ" in problem_with_error(net.model(net.node("Floor", whole_numbers)), 0.01)
