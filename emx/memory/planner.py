@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import gc
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from functools import cache
 
 from emx.errors import BudgetError
@@ -30,6 +32,19 @@ class ArenaTooSmallError(BudgetError):
         self.least_bytes = least_bytes
 
 
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """Planning makes many small objects that stay alive. Scanning them makes its time grow faster than the graph."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
+@_collector_paused()
 def plan_memory(problem: Problem, max_bytes: int | None = None, *, overlap: bool = True) -> Plan:
     """The default plan if it fits `max_bytes`, else the fastest that does. Without `overlap`, every call is whole."""
     ordering = Ordering(problem)

@@ -40,7 +40,9 @@ def _with_slack(label: str, array: Array) -> Flash:
 def _cost(node: Node, target: Target, slowdown: float = 1, row_tile: int = 1) -> Cost:
     per_mac, per_output = (0.3, 12) if target.has_mve else (2.2, 45) if target.has_dsp else (10, 150)
     y = node.output
-    return Cost((slowdown * per_mac * conv_macs(node) + per_output * y.size) / (y.shape[0] * y.shape[1]), 400, row_tile)
+    per_row = (slowdown * per_mac * conv_macs(node) + per_output * y.size) / (y.shape[0] * y.shape[1])
+    # Each call ends with the pixels that fill no block, which take a slower path: about one more pixel's time.
+    return Cost(per_row, 400 + per_row / y.shape[2], row_tile)
 
 
 def _call(
