@@ -184,12 +184,20 @@ def _fixed_taps(taps: Taps) -> Taps:
 
 
 def resample(b: Builder, op: Resample, x: Codes, goal: Goal) -> Tensor | None:
-    ratio = x.scale / goal.scale
-    if not 2**-9 <= ratio <= 32 or max(np.abs(taps.weights).sum(axis=1).max() for taps in (op.rows, op.columns)) > 1.9:
+    ratio, gain = x.scale / goal.scale, max(np.abs(taps.weights).sum(axis=1).max() for taps in (op.rows, op.columns))
+    if gain > 1.9:
         return None
-    multiplier, shift = to_factor(ratio)
+    rows, columns = _fixed_taps(op.rows), _fixed_taps(op.columns)
+    # The errors of an output's weights add up to zero, so each meets at most half the range of the codes.
+    errors = (
+        np.abs(fixed.weights / 2**RESAMPLE_WEIGHT_BITS - real.weights).sum(axis=1).max()
+        for fixed, real in ((rows, op.rows), (columns, op.columns))
+    )
+    if ratio * (128 * gain * sum(errors) + 2.0 ** (RESAMPLE_DROPPED_BITS - 2 * RESAMPLE_WEIGHT_BITS)) > 0.9:
+        return None
+    multiplier, shift = to_factor(ratio) if ratio >= 2**-11 else Factor(0, 0)  # less cannot reach half a code
     quantized = QuantizedResample(
-        rows=_fixed_taps(op.rows), columns=_fixed_taps(op.columns), input_zero_point=x.zero_point, output=goal.output,
+        rows=rows, columns=columns, input_zero_point=x.zero_point, output=goal.output,
         multiplier=multiplier, right_shift=31 - shift + 2 * RESAMPLE_WEIGHT_BITS - RESAMPLE_DROPPED_BITS,
     )  # fmt: skip
     return b.emit(quantized, x.tensor)

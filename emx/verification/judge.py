@@ -12,6 +12,7 @@ import numpy as np
 from onnx import ModelProto, NodeProto, TensorProto, ValueInfoProto, helper
 
 from emx.frontend.inputs import true_inputs
+from emx.frontend.lower import lower_onnx
 from emx.frontend.order import needed_nodes
 from emx.ir.types import Array
 from emx.pipeline import lower_model
@@ -42,6 +43,21 @@ def _copy(model: ModelProto) -> ModelProto:
     return ModelProto.FromString(model.SerializeToString())
 
 
+def _interpolated_codes(model: ModelProto, nodes: Sequence[NodeProto], dims: Mapping[str, int]) -> set[str]:
+    """The results of Resize on 8-bit codes, which ONNX rounds and ONNX Runtime truncates."""
+    names = [
+        node.output[0]
+        for node in nodes
+        if node.op_type in ("Resize", "Upsample")
+        and any(a.name == "mode" and a.s != b"nearest" for a in node.attribute)
+    ]
+    if not names:
+        return set()
+    probe = _copy(model)
+    probe.graph.output.extend(ValueInfoProto(name=name) for name in names)
+    return {y.name for y in lower_onnx(probe, dims).outputs if y.name in names and y.tensor.dtype.itemsize == 1}
+
+
 @dataclass
 class Judgement:
     problem: str | None = None
@@ -55,6 +71,7 @@ class Judge:
         nodes = needed_nodes(model.graph.node, self.outputs)
         self._writers = {name: node for node in nodes for name in node.output if name}
         self._quantized = {name for name, node in self._writers.items() if _quantizes(node)}
+        self._quantized |= _interpolated_codes(model, nodes, dims)
         exposed = _copy(model)
         exposed.graph.output.extend(ValueInfoProto(name=name) for name in self._writers if name in self._quantized)
         self.graph = lower_model(exposed, dims)

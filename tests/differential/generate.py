@@ -48,7 +48,7 @@ class Drawing(QuantizingDraft):
         return self.requantized(y, self.parameters(x)) if x in self.codes and self.chance(0.6) else y
 
     def selection(self, operator, x, *inputs, **attributes):
-        """An operator that only picks elements, so that it may also run on the codes."""
+        """An operator that a QOperator model runs on the codes themselves."""
         if not self.takes_operator_form(x):
             return self.maybe_as(x, self.node(operator, x, *inputs, **attributes))
         codes = self.codes[x]
@@ -89,7 +89,10 @@ class Drawing(QuantizingDraft):
             y = plain.clamp(self, y)
         if self.quantized_share < 1 and y not in self.codes and self.chance(0.15):
             self.activations.append(y)  # read both before and after its quantization
-        self.activations.append(self.settled(y))
+        self.activations.append(y := self.settled(y))
+        if layer is windowed.resize and self.stays_integer:
+            # Its weights have 14 bits, too few for an output scale that is much finer than the input's.
+            self.stays_integer = self.parameters(x)[0] < 20 * self.parameters(y)[0]
 
 
 @dataclass
@@ -113,6 +116,7 @@ def generate(seed):
         if len(d.activations) <= layers:
             with suppress(DrawAgain):
                 d.add_layer(odds)
+    assert len(d.activations) > 1, f"no layer suited the input of seed {seed}"
     outputs = []
     for y in reversed(d.activations[1:]):
         is_needed = any(y in node.output for node in needed_nodes(d.nodes, outputs))

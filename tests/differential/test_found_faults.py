@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from emx.ir.elementwise import Table
-from emx.ir.quantized import QuantizedConv
+from emx.ir.quantized import QuantizedConv, QuantizedResample
 from emx.pipeline import lower_model
 from emx.reference import run_graph
 from emx.samples import random_samples
@@ -50,6 +50,22 @@ def test_a_batch_normalization_whose_gain_has_decayed_to_a_subnormal(shift):
     gains, ones = np.float32([1, 1e-44, -1e-39, 1e-20]), np.ones(4, np.float32)
     y = net.node("BatchNormalization", net.node("Conv", x, weights), gains, shift * ones, 0 * ones, ones)
     assert QuantizedConv in judged(net.model(net.quantize(y, 0.05, 3)))
+
+
+@pytest.mark.parametrize("dtype", [np.int8, np.uint8])
+def test_a_bilinear_resize_of_codes_stays_in_integers(dtype):
+    net = Net()
+    codes = net.node("Resize", net.input((1, 4, 9, 9), dtype), "", np.float32([1, 1, 3, 3]), mode="linear")
+    same, weights = (np.float32(1), dtype(0)), np.full((1, 4, 1, 1), 1, dtype)
+    model = net.model(net.node("QLinearConv", codes, *same, weights, *same, *same))
+    assert {QuantizedResample, QuantizedConv} <= set(judged(model))
+
+
+@pytest.mark.parametrize("output_scale", [0.05 / 60, 0.05 * 900, 0.05 * 5000])
+def test_a_resize_with_exact_weights_is_int8_at_any_scale(output_scale):
+    net = Net()
+    y = net.node("Resize", net.codes_input((1, 1, 30, 30), 0.05, 0), "", np.float32([1, 1, 2, 2]), mode="linear")
+    assert QuantizedResample in judged(net.model(net.quantize(y, output_scale)))
 
 
 def problem_with_error(model, error):

@@ -130,6 +130,8 @@ def resize(d, x):
         target = [np.float32([1, 1, *(d.pick(2, 2, 2, 3, 1, 0.5, 1.5, 0.6, 1.7) for _ in shape[2:])])]
     else:
         target = ["", np.int64([*shape[:2], *(d.between(1, 2 * size + 1) for size in shape[2:])])]
+    if not len(roi) and (mode == "nearest" or (mode == "linear" and not attributes.get("antialias"))):
+        return d.selection("Resize", x, roi, *target, **attributes)
     return d.maybe_as(x, d.node("Resize", x, roi, *target, **attributes))
 
 

@@ -9,11 +9,13 @@ import numpy as np
 from emx.builder import axis_index
 from emx.builder.core import checked
 from emx.frontend.context import Context
+from emx.frontend.ops.quantization import signed
 from emx.frontend.registry import onnx_op
 from emx.ir.compute import Resample, Taps, split_at
-from emx.ir.graph import Tensor
+from emx.ir.elementwise import Dequantize, Quantize
+from emx.ir.graph import Quantization, Tensor
 from emx.ir.movement import SelectPixels
-from emx.ir.types import FLOAT32, Array, InvalidOperationError, require
+from emx.ir.types import FLOAT32, INT8, UINT8, Array, InvalidOperationError, require
 
 
 @dataclass(frozen=True)
@@ -91,6 +93,15 @@ def _resample(b: Context, x: Tensor, taps: dict[int, Taps]) -> Tensor:
     return _resample_in_pairs(b, x, taps)
 
 
+def _interpolate(b: Context, image: Tensor, op: Resample) -> Tensor:
+    """A QOperator model resizes its codes directly. They round to the nearest, and the passes keep them in int8."""
+    if image.dtype not in (INT8, UINT8):
+        return b.cast(b.emit(op, b.cast(image, FLOAT32)), image.dtype)
+    whole_numbers = Quantization(1.0, 0)
+    codes = b.emit(Quantize(whole_numbers), b.emit(op, b.emit(Dequantize(whole_numbers), signed(b, image))))
+    return b.flip_sign(codes) if image.dtype == UINT8 else codes
+
+
 def _resample_in_pairs(b: Context, x: Tensor, taps: dict[int, Taps]) -> Tensor:
     while taps:
         first = min(taps)
@@ -101,7 +112,7 @@ def _resample_in_pairs(b: Context, x: Tensor, taps: dict[int, Taps]) -> Tensor:
         if rows.indices.shape[1] == columns.indices.shape[1] == 1:
             y = b.emit(SelectPixels(rows.indices[:, 0], columns.indices[:, 0]), image)
         else:
-            y = b.cast(b.emit(Resample(rows=rows, columns=columns), b.cast(image, FLOAT32)), x.dtype)
+            y = _interpolate(b, image, Resample(rows=rows, columns=columns))
         x = b.reshape(y, x.shape[:first] + y.shape[1 : 2 + last - first] + x.shape[last + 1 :])
     return x
 
