@@ -3,12 +3,16 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
+import numpy as np
+
 from emx.frontend.context import Context
 from emx.ir.control import Branch, Loop
 from emx.ir.graph import Graph, Port, Tensor
 from emx.ir.types import INT32, require
 from emx.limits import MAX_NODES
+from emx.reference import IndexOutOfRangeError, run_graph
 
+_MAX_FORESEEN_STEPS = 100_000  # trips times nodes
 Body = Callable[..., Sequence[Tensor]]
 
 
@@ -46,6 +50,44 @@ def loop(b: Context, trips: int, carried: Sequence[Tensor], body: Body, *, condi
     is_folded = all(x.is_constant for x in inputs)
     require(trips <= MAX_NODES or not is_folded, f"a loop over constants may run past the limit of {MAX_NODES} trips")
     return list(b.emit_all(Loop(graph, trips, len(carried), conditional), *inputs))
+
+
+def fixed_trips(body: Graph, initial: Sequence[Tensor], limit: int) -> int | None:
+    """How often a loop runs, if its condition depends only on counters.
+
+    `body` takes the trip and the state, and gives whether to go on and then the next state.
+    """
+    condition, (trip, *state) = body.outputs[0], body.inputs
+    if condition.tensor.is_constant:
+        return limit if condition.tensor.value.all() else min(limit, 1)
+    positions = {port.tensor: k for k, port in enumerate(state)}
+    own, counters, needed = set(body.nodes), list[int](), [condition.tensor]
+    for x in needed:
+        if x in positions and initial[positions[x]].is_constant:
+            counters.append(positions[x])
+            sources = [body.outputs[1 + positions[x]].tensor]
+        elif x.producer and x.producer in own and x.size <= 16:
+            sources = list(x.producer.inputs)
+        elif x.is_constant or x is trip.tensor:
+            sources = []
+        else:
+            return None
+        needed += [source for source in dict.fromkeys(sources) if source not in needed]
+    nodes = [node for node in body.nodes if any(y in needed for y in node.outputs)]
+    counting = Graph(
+        [trip, *(state[k] for k in counters)], [condition, *(body.outputs[1 + k] for k in counters)], nodes
+    )
+    values = [initial[k].value for k in counters]
+    for done in range(_MAX_FORESEEN_STEPS // max(len(nodes), 1)):
+        if done == limit:
+            return limit
+        try:
+            more, *values = run_graph(counting, [np.array(done), *values])
+        except IndexOutOfRangeError:
+            break
+        if not more:
+            return done + 1
+    return None
 
 
 def branch(b: Context, condition: Tensor, if_true: Body, if_false: Body) -> list[Tensor]:

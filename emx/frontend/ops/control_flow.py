@@ -4,12 +4,12 @@ from collections.abc import Sequence
 
 from onnx import GraphProto
 
-from emx.frontend.bodies import branch, loop, trace
+from emx.frontend.bodies import branch, fixed_trips, loop, trace
 from emx.frontend.context import AlreadyReportedError, Context
 from emx.frontend.padded import Value, first_entries
 from emx.frontend.registry import onnx_op
 from emx.ir.fixed_point import INT32_MAX
-from emx.ir.graph import Tensor
+from emx.ir.graph import Graph, Tensor
 from emx.ir.types import BOOL, INT32, INT64, InvalidOperationError, require
 
 MAX_UNROLLED_TRIPS = 256
@@ -39,11 +39,26 @@ class _OnnxLoop:
             return more
         return b.apply("and", more, b.less(b.cast(trip, INT64), b.reshape(self.limit, ())))
 
+    def fixed(self, trips: int, state: Sequence[Tensor], traced: Graph) -> list[Tensor]:
+        """A value that the body only passes on, as Keras does with weights, is not carried, so it stays a constant."""
+        changing = [k for k in range(len(state)) if traced.outputs[1 + k].tensor is not traced.inputs[1 + k].tensor]
+
+        def whole_state(values: Sequence[Tensor]) -> list[Tensor]:
+            return list((dict(enumerate(state)) | dict(zip(changing, values, strict=False))).values())
+
+        def body(trip: Tensor, *values: Tensor) -> list[Tensor]:
+            _, *results = self.step(trip, *whole_state(values))
+            return [results[k] for k in changing] + results[len(state) :]
+
+        results = loop(self.b, trips, [state[k] for k in changing], body)
+        return whole_state(results) + results[len(changing) :]
+
     def rolled(self, state: Sequence[Tensor]) -> list[Value]:
         b, zero = self.b, self.b.constant(0, INT32)
         starts = self.allows(b.reshape(self.condition or self.true, ()), zero)
-        if _is_true(starts) and _is_true(trace(b, self.step, zero, *state).outputs[0].tensor):
-            return list(loop(b, self.trips, state, lambda *values: self.step(*values)[1:]))
+        traced = trace(b, self.step, zero, *state)
+        if _is_true(starts) and (trips := fixed_trips(traced, state, self.trips)) is not None:
+            return list(self.fixed(trips, state, traced))
         if len(self.body.output) > 1 + len(state):
             require(self.limit, "its stacked outputs have no bound at compile time; give it a constant trip count")
             b.known(self.limit or zero)
