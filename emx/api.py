@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, Unpack
 
 from onnx import ModelProto
 
-from emx.compiler import Compiled, compile_model
+from emx.compiler import Compiled, compile_model, linked_verdict
 from emx.depfile import make_rule, model_files
 from emx.device.library import BuildOptions, Progress, quiet
 from emx.emit.html import html_report
@@ -50,21 +50,23 @@ def _build_options(
     return BuildOptions(options.target, _path(cmsis_nn), _path(toolchain_file), flags, sanitize, timeout)
 
 
-def _compile_or_explain(model: ModelProto, options: Options, html: StrPath | None) -> Compiled:
+def _compile_or_explain(model: ModelProto, options: Options, html: StrPath | None, bounds_flash: bool) -> Compiled:
     """A model that misses its budget still gets its HTML report, which shows where the memory goes."""
     try:
-        return compile_model(model, options)
+        return compile_model(model, options, bounds_flash=bounds_flash)
     except BudgetError as error:
         if html is not None:
             unbounded = compile_model(model, replace(options, max_ram=None, max_flash=None, budget=None))
-            write_whole(Path(html), html_report(unbounded.report, refusal=str(error)))
+            _write_html(html, unbounded, refusal=f"{error}\nBelow is the model's plan without a budget.")
         raise
 
 
-def _write_html(path: StrPath | None, compiled: Compiled, profile: Mapping[str, Any] | None = None) -> None:
+def _write_html(
+    path: StrPath | None, compiled: Compiled, profile: Profile | None = None, refusal: str | None = None
+) -> None:
     if path is not None:
-        ram, flash = compiled.options.max_ram, compiled.options.max_flash
-        write_whole(Path(path), html_report(compiled.report, profile=profile, max_ram=ram, max_flash=flash))
+        limits = {"RAM": compiled.options.max_ram, "Flash": compiled.options.max_flash}
+        write_whole(Path(path), html_report(compiled.report, profile.as_json() if profile else None, limits, refusal))
 
 
 def compile(
@@ -75,7 +77,7 @@ def compile(
     proto, checked = load_model(model), read_options(model, options)
     if html or depfile:
         refuse_to_overwrite([_path(html), _path(depfile)], [*model_files(model), options.get("pack")])
-    compiled = _compile_or_explain(proto, checked, html)
+    compiled = _compile_or_explain(proto, checked, html, bounds_flash=True)
     compiled.write(Path(out_dir))
     _write_html(html, compiled)
     if depfile is not None:
@@ -110,25 +112,37 @@ def verify(
 
 
 def profile(
-    model: ModelSource, *, cmsis_nn: StrPath | None = None, toolchain_file: StrPath | None = None,
-    cflags: Sequence[str] | str = (), timeout: float | None = None, baseline: StrPath | None = None,
-    max_regression: float = 1.0, json: StrPath | None = None, html: StrPath | None = None, progress: Progress = quiet,
-    **options: Unpack[CompileKeywords],
+    model: ModelSource, *, data: Source | str | None = None, cmsis_nn: StrPath | None = None,
+    toolchain_file: StrPath | None = None, cflags: Sequence[str] | str = (), timeout: float | None = None,
+    baseline: StrPath | None = None, max_regression: float = 1.0, json: StrPath | None = None,
+    html: StrPath | None = None, progress: Progress = quiet, **options: Unpack[CompileKeywords],
 ) -> Profile:  # fmt: skip
     """Counts instructions under QEMU, and reads flash and RAM from the linked firmware."""
     from emx.profiling import compare, profile_library, read_baseline
 
-    refuse_to_overwrite([_path(json), _path(html)], [model])
+    refuse_to_overwrite([_path(json), _path(html)], [model, data])
     refuse_to_overwrite([_path(html)], [baseline])
     proto, checked = load_model(model), read_options(model, options)
     before = None if baseline is None else read_baseline(Path(baseline), checked.target.name, max_regression)
     build = _build_options(checked, cmsis_nn, toolchain_file, cflags, timeout)
     progress("compiling")
-    compiled = _compile_or_explain(proto, checked, html)
-    sample = [x.tobytes() for x in random_samples(compiled.program.graph, 1)[0]]
+    compiled = _compile_or_explain(proto, checked, html, bounds_flash=False)
+    if data is None:
+        inputs = random_samples(compiled.program.graph, 1)[0]
+    else:
+        from emx.verification.run import first_sample
+
+        inputs = first_sample(proto, compiled, Path(data) if isinstance(data, str) else data, progress)
+    sample = [x.tobytes() for x in inputs]
     with tempfile.TemporaryDirectory(prefix="emx-") as folder:
         result = profile_library(compiled.write(Path(folder)), sample, build, progress)
     result = compare(result, before) if before else result
-    _write_html(html, compiled, result.as_json())
+    try:
+        verdict = linked_verdict(compiled, result.flash_bytes)
+    except BudgetError as error:
+        _write_html(html, compiled, result, str(error))
+        raise
+    result = replace(result, verdict=str(verdict) if verdict else None)
+    _write_html(html, compiled, result)
     _write_json(json, result.as_json())
     return result

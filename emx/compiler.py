@@ -112,7 +112,26 @@ def _tuned_advice(program: Program, options: Options) -> str | None:
     return None
 
 
-def compile_model(model: ModelProto, options: Options) -> Compiled:
+def _flash_verdict(options: Options, report: dict[str, Any], linked: int | None) -> Verdict | None:
+    """Raises BudgetError if the linked size, or without one the upper bound, is too large."""
+    flash = report["flash_bytes"] if linked is None else linked
+    advice = "\nThat flash is an upper bound; `emx profile` judges by the linked size." * (linked is None)
+    if options.max_flash is not None and flash > options.max_flash:
+        parts = f"{report['constant_bytes']:,} of constants and at most {report['code_bytes']:,} of code"
+        needs = f"up to {flash:,} bytes of flash ({parts})" if linked is None else f"{flash:,} bytes of flash as linked"
+        raise BudgetError(f"the model needs {needs}, but --max-flash is {options.max_flash:,}{advice}")
+    verdict = Verdict(options.budget, report["arena_bytes"], flash) if options.budget else None
+    if verdict and not verdict.fits:
+        raise BudgetError(f"{verdict}{advice}")
+    return verdict
+
+
+def linked_verdict(compiled: Compiled, flash_bytes: int) -> Verdict | None:
+    return _flash_verdict(compiled.options, compiled.report, flash_bytes)
+
+
+def compile_model(model: ModelProto, options: Options, *, bounds_flash: bool = True) -> Compiled:
+    """Without `bounds_flash`, the caller links the library and then asks for `linked_verdict`."""
     graph = lower_model(model, options.dims, io=options.io, input_layout=options.input_layout)
     state = _state(graph, options)
     state_offsets, state_bytes = state_layout(graph, state)
@@ -133,15 +152,7 @@ def compile_model(model: ModelProto, options: Options) -> Compiled:
         weights_section=options.weights_section, kernel_section=options.kernel_section,
     )  # fmt: skip
     report = build_report(program, sources, options.name, options.target.name, code_bytes(sources, options.target))
-    if options.max_flash is not None and report["flash_bytes"] > options.max_flash:
-        raise BudgetError(
-            f"the model needs up to {report['flash_bytes']:,} bytes of flash ({report['constant_bytes']:,} of constants "
-            f"and at most {report['code_bytes']:,} of code), but --max-flash is {options.max_flash:,}; "
-            "`emx profile` gives the linked size"
-        )
-    verdict = Verdict(budget, sources.arena_bytes, report["flash_bytes"]) if budget else None
-    if verdict and not verdict.fits:
-        raise BudgetError(str(verdict))
+    verdict = _flash_verdict(options, report, None) if bounds_flash else None
     report |= {"device": verdict.as_json() | {"verdict": str(verdict)}} if verdict else {}
     report |= {"advice": advice} if (advice := _tuned_advice(program, options)) else {}
     return Compiled(options, program, state, sources, report, verdict)

@@ -55,6 +55,7 @@ class Profile:
     static_ram: Footprint
     changes: tuple[Change, ...] = ()  # since the baseline, if there is one
     grown_steps: tuple[Change, ...] = ()  # likewise; most added instructions first
+    verdict: str | None = None  # how it fits the part, if one was named
 
     @property
     def flash_bytes(self) -> int:

@@ -12,6 +12,9 @@ from emx.cli.shared_options import BUILD_OPTIONS, COMPILE_OPTIONS, Html, Model, 
 @with_options(COMPILE_OPTIONS | BUILD_OPTIONS)
 def profile(
     model: Model,
+    data: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Inputs, of which the first sample runs. Default: random.")
+    ] = None,
     json: Annotated[Path | None, typer.Option(metavar="FILE", help="Write the figures as JSON.")] = None,
     html: Html = None,
     baseline: Annotated[
@@ -27,8 +30,8 @@ def profile(
     from emx.cli.profile_table import print_profile
 
     result = api.profile(
-        model, json=json, html=html, baseline=baseline, max_regression=max_regression, progress=show_progress,
-        **given(options),
+        model, data=data, json=json, html=html, baseline=baseline, max_regression=max_regression,
+        progress=show_progress, **given(options),
     )  # fmt: skip
     print_profile(result)
     raise typer.Exit(0 if result.passed else 1)

@@ -22,6 +22,8 @@ def print_profile(profile: Profile) -> None:
         f"RAM:   {profile.ram_bytes:,} bytes = arena {profile.arena_bytes:,} + stack {profile.stack_bytes:,} + "
         f"static {profile.static_ram.total:,}"
     )
+    if profile.verdict:
+        typer.echo(profile.verdict)
     if profile.changes:
         typer.echo(f"\n{'No regression' if profile.passed else 'Regression'} against the baseline:")
         for change in profile.changes:

@@ -17,9 +17,10 @@ class _Verdict(NamedTuple):
 
 def _verdict(report: Json, profile: Json | None, limits: Mapping[str, int | None], refusal: str | None) -> _Verdict:
     if refusal:
-        return _Verdict("bad", "Does not fit", [*refusal.splitlines(), "Below is the model's plan without a budget."])
-    headline, *details = report.get("device", {}).get("verdict", "").splitlines() or [""]
-    for kind, used in (("RAM", report["arena_bytes"]), ("Flash", report["flash_bytes"])):
+        return _Verdict("bad", "Does not fit", refusal.splitlines())
+    flash = (profile or report)["flash_bytes"]
+    headline, *details = ((profile or report.get("device", {})).get("verdict") or "").splitlines() or [""]
+    for kind, used in (("RAM", report["arena_bytes"]), ("Flash", flash)):
         if (limit := limits.get(kind)) is not None:
             headline = headline or "Fits the budget"
             details.append(f"{kind}: {used:,} of the {limit:,} bytes allowed, {limit - used:,} to spare")
@@ -30,7 +31,7 @@ def _verdict(report: Json, profile: Json | None, limits: Mapping[str, int | None
         return _Verdict("bad", "Regression against the baseline", details)
     if headline:
         return _Verdict("good", headline.removesuffix("."), details)
-    needs = f"Needs {report['arena_bytes']:,} bytes of arena and at most {report['flash_bytes']:,} of flash"
+    needs = f"Needs {report['arena_bytes']:,} bytes of arena and {'at most ' * (not profile)}{flash:,} of flash"
     return _Verdict("plain", needs, [*details, "No budget was given; --device, --max-ram or --max-flash sets one."])
 
 
@@ -41,11 +42,8 @@ def _numbered(steps: Sequence[Json], within: str = "") -> Iterator[dict[str, Any
             yield from _numbered(body, f"{within}{number}.")
 
 
-def html_report(
-    report: Json, *, profile: Json | None = None, max_ram: int | None = None, max_flash: int | None = None,
-    refusal: str | None = None,
-) -> bytes:  # fmt: skip
-    """`refusal` says which budget the model missed."""
+def html_report(report: Json, profile: Json | None, limits: Mapping[str, int | None], refusal: str | None) -> bytes:
+    """`limits` are the user's own for RAM and Flash. `refusal` says which budget the model missed."""
     costs = [step["instructions"] for step in profile["steps"]] if profile else [s["macs"] for s in report["steps"]]
     rows = list(_numbered(report["steps"]))
     for row, cost in zip((row for row in rows if row["number"].isdigit()), costs, strict=True):
@@ -54,7 +52,7 @@ def html_report(
         "report.html.j2",
         report=report,
         profile=profile,
-        verdict=_verdict(report, profile, {"RAM": max_ram, "Flash": max_flash}, refusal),
+        verdict=_verdict(report, profile, limits, refusal),
         chart=arena_chart(report),
         rows=rows,
         total_cost=max(profile["instructions"] if profile else sum(costs), 1),

@@ -177,3 +177,10 @@ def verify_compiled(
         differences = verifier.differences(outputs)
     name, count = compiled.options.name, len(verifier.samples)
     return Verification(name, build.target.name, count, tuple(checks), tuple(differences), tuple(verifier.warnings))
+
+
+def first_sample(model: ModelProto, compiled: Compiled, data: Source, progress: Progress) -> Sample:
+    """As the library takes it."""
+    verifier = _Verifier(model, compiled, progress)
+    verifier.load(data, 1, 0)
+    return verifier.samples[0]
