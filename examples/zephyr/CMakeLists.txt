@@ -15,4 +15,8 @@ foreach(library keyword emx-cmsis-nn)
     add_dependencies(${library} zephyr_generated_headers)
   endif()
 endforeach()
+if(CONFIG_MINIMAL_LIBC)
+  # Its math.h lacks these two, which are all that a model needs from there.
+  target_compile_definitions(keyword PRIVATE "INFINITY=__builtin_inff()" "NAN=__builtin_nanf(\"\")")
+endif()
 target_link_libraries(app PRIVATE keyword)
