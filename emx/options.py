@@ -17,9 +17,10 @@ StrPath = str | os.PathLike[str]
 KERNELS = ("cmsis-nn", "tuned", "portable")
 # As a target or a header, these would clash with CMake's own targets or with the C library.
 _RESERVED = frozenset({
-    "all", "clean", "help", "install", "package", "test", "depend", "preinstall", "edit_cache", "rebuild_cache", "c", "m",
-    "gcc", "assert", "ctype", "errno", "features", "float", "inttypes", "limits", "locale", "math", "memory", "newlib",
-    "signal", "stdarg", "stdbool", "stddef", "stdint", "stdio", "stdlib", "string", "strings", "time", "unistd", "emx",
+    "all", "clean", "help", "install", "package", "test", "depend", "preinstall", "edit_cache", "rebuild_cache", "c",
+    "m", "gcc", "assert", "ctype", "errno", "features", "float", "inttypes", "limits", "locale", "math", "memory",
+    "newlib", "signal", "stdarg", "stdbool", "stddef", "stdint", "stdio", "stdlib", "string", "strings", "time",
+    "unistd", "emx",
 })  # fmt: skip
 
 

@@ -14,7 +14,9 @@ def pytest_generate_tests(metafunc):
     shared = metafunc.config.getoption("--shared")
     for argument, kind in (("shared_case", "cases"), ("shared_model", "models")):
         if argument in metafunc.fixturenames:
-            folders = sorted(path.parent for path in shared.resolve().glob(f"{kind}/*/model.onnx")) if shared else [None]
+            folders = (
+                sorted(path.parent for path in shared.resolve().glob(f"{kind}/*/model.onnx")) if shared else [None]
+            )
             assert folders, f"{shared} has no {kind}"
             metafunc.parametrize(argument, folders, ids=lambda folder: folder and folder.name)
 

@@ -58,7 +58,7 @@ class OutputStride:
 
 
 Argument: TypeAlias = Read | Write | Flash | Scratch | int | float | None
-Field: TypeAlias = "int | float | Flash | OutputStride | None | Sequence[Field] | Mapping[str, Field]"
+Field: TypeAlias = "int | float | Flash | OutputStride | Sequence[Field] | Mapping[str, Field] | None"
 
 
 class Params(NamedTuple):

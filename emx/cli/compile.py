@@ -41,7 +41,8 @@ def compile(
     if len(rows) > _MOST_ROWS:
         print(f"... and {len(rows) - _MOST_ROWS:,} more in report.json")
     print(
-        f"\nRAM    {report['arena_bytes']:,} bytes of arena (the lower bound of this plan is {report['arena_lower_bound']:,})"
+        f"\nRAM    {report['arena_bytes']:,} bytes of arena "
+        f"(the lower bound of this plan is {report['arena_lower_bound']:,})"
     )
     print(
         f"Flash  at most {report['flash_bytes']:,} bytes: "

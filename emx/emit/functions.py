@@ -29,7 +29,8 @@ def _element(call: KernelCall, operand: Operand, names: Sequence[str]) -> str:
     terms = [
         i if stride == 1 else f"{i} * {stride}" for i, stride in zip(counters, operand.strides, strict=True) if stride
     ]
-    return f"{names[operand.argument]}[{' + '.join([*terms, str(operand.offset)] if operand.offset or not terms else terms)}]"
+    offset = [str(operand.offset)] if operand.offset or not terms else []
+    return f"{names[operand.argument]}[{' + '.join(terms + offset)}]"
 
 
 def _nest(call: KernelCall, nest: Nest, names: Sequence[str]) -> dict[str, Any]:

@@ -60,7 +60,8 @@ def _parse(path: Path) -> ModelProto:
         ) from None
     if not model.graph.output or not model.opset_import:
         raise InputError(
-            f"{path} has no {'opset' if model.graph.output else 'outputs'}, so it is cut short or no ONNX model; export it again"
+            f"{path} has no {'opset' if model.graph.output else 'outputs'}, "
+            "so it is cut short or no ONNX model; export it again"
         )
     return model
 

@@ -60,7 +60,7 @@ class QuantizedConv(Convolution):
 class QuantizedBinary(Elementwise):
     """TensorFlow Lite's arithmetic, on each input less its zero point. No intermediate overflows an int32.
 
-    add, sub: shift each left by ADD_LEFT_SHIFT and requantize it by its `input_factors`; combine; requantize by `factor`.
+    add, sub: shift each left by ADD_LEFT_SHIFT, requantize by `input_factors`, combine, and requantize by `factor`.
     mul: requantize the product by `factor`.
     """
 

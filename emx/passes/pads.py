@@ -57,7 +57,7 @@ def _widened(window: tuple[Axis, ...], margins: list[tuple[int, int]]) -> tuple[
 def _with_padding(op: Op, padded: _Padded) -> Op | None:
     if isinstance(op, Conv | QuantizedConv):
         rows, columns = _widened((op.rows, op.columns), padded.margins)
-        zero = op.input_zero_point if isinstance(op, QuantizedConv) else 0
+        zero: int | None = op.input_zero_point if isinstance(op, QuantizedConv) else 0
         return replace(op, rows=rows, columns=columns) if padded.value == zero else None
     assert isinstance(op, MaxPool | AveragePool | QuantizedAveragePool)
     window = _widened(op.window, padded.margins)

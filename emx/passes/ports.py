@@ -48,7 +48,7 @@ def describe_ports(graph: Graph) -> Graph:
 
 def pass_codes(graph: Graph, dtype: DType) -> Graph:
     """Makes every quantized port `dtype`, dropping the outer Quantize and Dequantize."""
-    b, readers, dropped = Rewriter(graph), _readers(graph), {}
+    b, readers, dropped = Rewriter(graph), _readers(graph), dict[Node, Tensor]()
     for index, port in enumerate(graph.inputs):
         x, quantizers = port.tensor, readers[port.tensor]
         wanted = {node.op.quantization if isinstance(node.op, Quantize) else None for node in quantizers}

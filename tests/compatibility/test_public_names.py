@@ -15,8 +15,8 @@ from emx.options import CompileKeywords
 from tests.support.models import Net, small_cnn
 
 COMPILE = (
-    "name target kernels dim io input_layout max_ram max_flash device pack core ram_bank reserve_ram reserve_flash state "
-    "self_test weights_section kernel_section"
+    "name target kernels dim io input_layout max_ram max_flash device pack core ram_bank reserve_ram reserve_flash "
+    "state self_test weights_section kernel_section"
 )
 BUILD = "cmsis_nn toolchain_file cflags timeout json"
 KEYWORDS = {
@@ -64,9 +64,9 @@ def test_report_format_1(tmp_path):
     report = json.loads((tmp_path / "report.json").read_text())
     assert returned == report
     assert (report["format"], report["generator"], report["target"]) == (1, "emx", "cortex-m4")
-    top = "name arena_bytes arena_lower_bound state_bytes constant_bytes code_bytes flash_bytes macs warnings files peak_stage"
+    top = "name arena_bytes arena_lower_bound state_bytes constant_bytes code_bytes flash_bytes macs"
     for entry, keys in (
-        (report, f"{top} uses_cmsis_nn"),
+        (report, f"{top} warnings files peak_stage uses_cmsis_nn"),
         (report["inputs"][0], "name dtype shape bytes offset scale zero_point"),
         (report["outputs"][0], "name dtype shape bytes offset scale zero_point"),
         (report["buffers"][0], "name offset bytes first_stage last_stage"),
@@ -92,8 +92,9 @@ void (*const reset)(void *) = net_reset, (*const begin)(int) = net_step_begin, (
 void (*const wrote)(int, int, size_t, const void *, size_t) = net_step_output;
 const int shape[NET_INPUT_0_RANK] = NET_INPUT_0_SHAPE;
 const float scales[] = {NET_INPUT_0_SCALE, NET_OUTPUT_0_SCALE};
-#if NET_ARENA_BYTES < 1 || NET_ARENA_ALIGN != 16 || NET_STATE_BYTES != 16 || NET_STEPS < 1 || NET_INPUT_0_BYTES != 6 || \\
-    NET_OUTPUT_1_ELEMENTS != 3 || NET_OUTPUT_1_BYTES != 12 || NET_INPUT_0_ZERO_POINT != -5 || NET_OUTPUT_0_ZERO_POINT != 7
+#if NET_ARENA_BYTES < 1 || NET_ARENA_ALIGN != 16 || NET_STATE_BYTES != 16 || NET_STEPS < 1 || \\
+    NET_INPUT_0_BYTES != 6 || NET_OUTPUT_1_ELEMENTS != 3 || NET_OUTPUT_1_BYTES != 12 || \\
+    NET_INPUT_0_ZERO_POINT != -5 || NET_OUTPUT_0_ZERO_POINT != 7
 #error
 #endif
 """

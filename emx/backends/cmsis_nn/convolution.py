@@ -54,7 +54,8 @@ def _call(
         "rows": axis_fields(op.rows), "columns": axis_fields(columns), "in_channels": x.shape[3],
         "out_channels": y.shape[3], "groups": op.groups, "input_zero_point": op.input_zero_point,
         "output": op.output._asdict(), "weights": _with_slack("weights", weights.astype(np.int8)),
-        "bias": _with_slack("bias", op.bias.astype(np.int32)), "multipliers": _with_slack("multipliers", op.multipliers),
+        "bias": _with_slack("bias", op.bias.astype(np.int32)),
+        "multipliers": _with_slack("multipliers", op.multipliers),
         "shifts": _with_slack("shifts", op.shifts), "kernel_scratch": scratch,
     }  # fmt: skip
     return KernelCall(
@@ -69,7 +70,8 @@ def _dense(node: Node, op: QuantizedConv, target: Target) -> KernelCall:
     fields: dict[str, Field] = {
         "pixels_per_row": x.shape[2], "depth": x.shape[3], "outputs": y.shape[3], "multiplier": int(op.multipliers[0]),
         "shift": int(op.shifts[0]), "output": op.output._asdict(),
-        "weights": _with_slack("weights", op.weights.astype(np.int8)), "bias": _with_slack("bias", bias_with_zero_point(op)),
+        "weights": _with_slack("weights", op.weights.astype(np.int8)),
+        "bias": _with_slack("bias", bias_with_zero_point(op)),
     }  # fmt: skip
     return KernelCall(
         function="emx_cmsis_dense", kernel="arm_fully_connected_s8", params=Params("emx_cmsis_dense_params", fields),
@@ -115,7 +117,7 @@ def _depthwise(node: Node, op: QuantizedConv, target: Target) -> KernelCall:
 def _ordinary(node: Node, op: QuantizedConv, target: Target) -> KernelCall:
     rows, columns, (filters, _, _, depth) = op.rows, op.columns, op.weights.shape
     is_1x1 = rows.kernel == columns.kernel == 1 and not rows.touches_padding and not columns.touches_padding
-    # The 1x1 route is wrong with padding. A dilation keeps a call off it, and changes nothing where the kernel is 1 wide.
+    # The 1x1 route is wrong with padding. A dilation keeps a call off it, and changes nothing at width 1.
     if not is_1x1 and columns.kernel == 1:
         columns = replace(columns, dilation=2)
     scratch = 0 if is_1x1 else 4 * _rounded_up(op.weights[0].size, 16)

@@ -75,7 +75,8 @@ def binary(node: Node, target: Target) -> KernelCall | Declined:
     if op.input_factors:
         fields |= dict(zip(("multipliers", "shifts"), zip(*op.input_factors, strict=True), strict=True))
     return KernelCall(
-        function=f"emx_cmsis_{op.kind}", kernel=f"arm_elementwise_{op.kind}_s8", params=Params("emx_cmsis_binary_params", fields),
+        function=f"emx_cmsis_{op.kind}", kernel=f"arm_elementwise_{op.kind}_s8",
+        params=Params("emx_cmsis_binary_params", fields),
         args=[*(Read(x, even_rows(x, rows)) for x in node.inputs), Write(y, even_rows(y, rows))], dtype=INT8, rows=rows,
         in_place=True, cost=Cost((9 if target.has_mve else 70) * y.size / rows), can_fail=True,
     )  # fmt: skip

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from emx.backends.call import Checkers, Field, Flash, KernelCall, Params, Read, Write
+from emx.backends.call import Argument, Checkers, Field, Flash, KernelCall, Params, Read, Write
 from emx.c_syntax import type_suffix
 from emx.ir.compute import MatMul, Reduce, Softmax, split_at
 from emx.ir.graph import Node
@@ -18,7 +18,7 @@ def line_fields(shape: Shape, first: int, last: int | None = None) -> dict[str, 
 
 
 def _call(node: Node, function: str, params: Params, macs: int = 0) -> KernelCall:
-    args = [*map(Read, node.inputs), Write(node.output)]
+    args: list[Argument] = [*map(Read, node.inputs), Write(node.output)]
     return KernelCall(function=function, params=params, args=args, dtype=node.input.dtype, macs=macs)
 
 
@@ -42,7 +42,8 @@ def quantized_softmax(node: Node, target: Target) -> KernelCall:
         op.exponentials if isinstance(op, RescaledSoftmax) else softmax_exponentials(op.factor, op.diff_min), "b"
     )
     fields: dict[str, Field] = {
-        "lines": line_fields(node.input.shape, op.axis), "exponentials": Flash("exponentials", table), "entries": len(table),
+        "lines": line_fields(node.input.shape, op.axis), "exponentials": Flash("exponentials", table),
+        "entries": len(table),
     }  # fmt: skip
     if isinstance(op, QuantizedSoftmax):
         return _call(node, "emx_softmax_s8", Params("emx_softmax_s8_params", fields))
