@@ -12,6 +12,7 @@ from emx.errors import MissingToolError
 from emx.frontend.inputs import true_inputs
 from emx.frontend.order import needed_nodes
 from emx.ir.types import Array
+from emx.verification.microsoft import spelled_out
 
 _SAFE_IR_VERSION = 10
 # Where the weights and their zero point are among the inputs, after the input's own zero point.
@@ -76,6 +77,7 @@ class Oracle:
         # Unoptimised, each Quantize and Dequantize is evaluated as it is written.
         options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
         options.log_severity_level, options.intra_op_num_threads = 4, 1
+        options.enable_mem_reuse = False  # it trusts shape inference, which is wrong on some ceil_mode pools
         try:
             serialized = _with_unsigned_weights(self.model).SerializeToString()
             return onnxruntime.InferenceSession(
@@ -95,12 +97,13 @@ class Oracle:
             raise OracleError(str(error)) from None
 
     def onnx_reference(self, feeds: Mapping[str, Array], outputs: Sequence[str]) -> dict[str, Array]:
-        """Runs only the nodes that those outputs need, since it is slow and lacks Microsoft's operators."""
+        """Runs only the nodes that those outputs need, since it is slow and lacks some operators."""
         from onnx.reference import ReferenceEvaluator
 
         part = ModelProto.FromString(self.model.SerializeToString())
         del part.graph.node[:]
-        part.graph.node.extend(needed_nodes(self.model.graph.node, outputs))
+        for node in needed_nodes(self.model.graph.node, outputs):
+            part.graph.node.extend(spelled_out(node))
         quantizes = any(node.op_type == "DequantizeLinear" for node in part.graph.node)
         for entry in part.opset_import:
             if quantizes and entry.domain in ("", "ai.onnx") and 13 <= entry.version < 18:

@@ -14,12 +14,13 @@ from emx.verification.judge import Judge, Judgement
 from tests.support.models import Net
 
 
-def judged(model):
+def judged(model, by="ONNX Runtime"):
     """The operations of the optimised graph, once its results have passed."""
     graph, judge, judgement = lower_model(model), Judge(model, {}), Judgement()
     for sample in random_samples(graph, 3):
         judge.check(sample, run_graph(graph, sample), judgement)
-    assert (judgement.problem, judgement.judges) == (None, {"ONNX Runtime"})
+    assert judgement.problem is None
+    assert {by} <= judgement.judges <= {by, "ONNX Runtime"}
     return [type(node.op) for node in graph.nodes]
 
 
@@ -66,6 +67,21 @@ def test_a_resize_with_exact_weights_is_int8_at_any_scale(output_scale):
     net = Net()
     y = net.node("Resize", net.codes_input((1, 1, 30, 30), 0.05, 0), "", np.float32([1, 1, 2, 2]), mode="linear")
     assert QuantizedResample in judged(net.model(net.quantize(y, output_scale)))
+
+
+def test_onnx_reference_can_overrule_a_microsoft_operator():
+    """At these scales, ONNX Runtime's kernel loses the sum to rounding."""
+    net = Net()
+    operands = [(net.input((1, 9000), np.uint8), np.float32(14239025), np.uint8(223)) for _ in range(2)]
+    y = net.node("QLinearAdd", *operands[0], *operands[1], np.float32(2.623), np.uint8(128), domain="com.microsoft")
+    judged(net.model(y), by="onnx.reference")
+
+
+def test_a_ceil_mode_pool_on_which_shape_inference_is_wrong():
+    net = Net()
+    x = net.qdq(net.node("MaxPool", net.input((1, 18, 3, 1)), kernel_shape=[2, 1]), 0.05)
+    y = net.node("MaxPool", x, ceil_mode=1, kernel_shape=[1, 1], strides=[2, 2])
+    judged(net.model(net.qdq(net.node("Neg", y), 0.04)))
 
 
 def problem_with_error(model, error):
