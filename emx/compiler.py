@@ -136,7 +136,9 @@ def compile_model(model: ModelProto, options: Options, *, bounds_flash: bool = T
     state = _state(graph, options)
     state_offsets, state_bytes = state_layout(graph, state)
     budget = options.budget
-    ram = min((limit for limit in (options.max_ram, budget and budget.ram_bytes) if limit is not None), default=None)
+    ram = min(
+        (limit for limit in (options.max_ram, budget.ram_bytes if budget else None) if limit is not None), default=None
+    )
     try:
         program = build_program(
             graph, options.target, options.kernels, overlap=options.overlap, outside=state_offsets,
@@ -151,7 +153,8 @@ def compile_model(model: ModelProto, options: Options, *, bounds_flash: bool = T
         sample=_self_test_sample(program) if options.self_test else None,
         weights_section=options.weights_section, kernel_section=options.kernel_section,
     )  # fmt: skip
-    report = build_report(program, sources, options.name, options.target.name, code_bytes(sources, options.target))
+    code = code_bytes(sources, options.target, options.name, whole_files=options.kernel_section is not None)
+    report = build_report(program, sources, options.name, options.target.name, code)
     verdict = _flash_verdict(options, report, None) if bounds_flash else None
     report |= {"device": verdict.as_json() | {"verdict": str(verdict)}} if verdict else {}
     report |= {"advice": advice} if (advice := _tuned_advice(program, options)) else {}
