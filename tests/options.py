@@ -1,3 +1,5 @@
+"""The pytest plugin that adds the suite's options, and deselects the tests that were not asked for."""
+
 from pathlib import Path
 
 import pytest
