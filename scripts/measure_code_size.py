@@ -28,7 +28,7 @@ from emx.target import find_target
 LEVELS = ("-Os", "-O2", "-O3")
 TYPES = ("f32", "s8", "s16", "s32", "s64")  # an unsigned type is counted as the signed one
 TYPES_OF_FILE = {"emx_forest_T.c": ("s16", "s32")}
-CORES_OF_FOLDER = {"dsp": CORES[2:], "fpu": CORES[2:], "mve": CORES[3:]}
+CORES_OF_FOLDER = {"dsp": CORES[2:], "mve": CORES[3:]}  # fpu/ also runs in soft float
 # The headers whose inline functions are called by generated code.
 INLINE_HEADER = re.compile(r"emx_(scalar_\w+|all_close_\w+|math|exp|log|trig|sqrt|fmod|requantize)\.h")
 
@@ -163,7 +163,11 @@ def main():
     table = json.loads(TABLE.read_text()) if TABLE.exists() else {"runtime": {}, "cmsis-nn": {}, "helpers": {}}
     names = dict(runtime_names())
     known = {} if arguments.all else table["runtime"]
-    stale = [name for name in names if known.get(name, {}).get("digest") != digest(name)]
+    stale = [
+        name
+        for name, cores in names.items()
+        if name not in known or known[name]["digest"] != digest(name) or known[name]["bytes"].keys() != set(cores)
+    ]
     print(f"Measuring {len(stale)} of {len(names)} files", flush=True)
 
     with ThreadPoolExecutor(os.cpu_count()) as pool:

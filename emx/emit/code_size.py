@@ -145,4 +145,5 @@ def code_bytes(sources: Sources, target: Target, name: str, whole_files: bool = 
         roots |= {"__aeabi_fdiv", "__aeabi_fmul", "__aeabi_i2f"} if not target.has_fpu else set()
     kernels, needed = linker.kernel_bytes(roots, whole_files)
     outside = _outside_bytes(needed, cores, all_helpers=bool(linker.unmeasured))
-    return int(_MARGIN * (kernels + outside)) + schedule_bytes(schedule, linker.inline, target.has_mve)
+    generated = schedule_bytes(schedule, linker.inline, linker.cells.keys() - linker.inline.keys(), target.has_mve)
+    return int(_MARGIN * (kernels + outside)) + generated

@@ -12,7 +12,7 @@ from emx.device.library import BuildOptions, quiet
 from emx.emit import code_size
 from tests.support.models import Net
 from tests.support.running import compiled
-from tests.workflow.helpers import KEYWORD
+from tests.workflow.helpers import KEYWORD, run
 
 slow = pytest.mark.slow
 
@@ -78,3 +78,26 @@ def test_a_kernel_that_is_not_in_the_table_counts_for_more(monkeypatch):
         without = table | {"runtime": {key: x for key, x in table["runtime"].items() if key != name}}
         monkeypatch.setattr(code_size, "_table", lambda without=without: without)
         assert compiled(KEYWORD, **options).report["code_bytes"] >= report["code_bytes"], name
+
+
+@pytest.mark.parametrize("target", ["m0", "m3"])
+def test_tuned_float_kernels_are_measured_for_soft_float(target):
+    net = Net()
+    model = net.model(net.node("MatMul", net.input([4, 16]), net.floats(16, 16)))
+    library = compiled(model, target=target, kernels="tuned")
+    assert [step["backend"] for step in library.report["steps"]] == ["tuned"]
+    assert not code_size._Linker(library.sources, code_size._cores(library.options.target)).unmeasured
+
+
+def test_a_loop_with_many_trips_is_not_counted_as_unrolled(tmp_path):
+    def measure(size):
+        net = Net()
+        library = compiled(
+            net.model(net.node("Add", net.input([size]), net.input([size]))), target="m4", kernels="portable"
+        )
+        source = library.write(tmp_path).folder / "src" / f"{library.options.name}.c"
+        run("arm-none-eabi-gcc", *library.options.target.flags, "-O3", "-c", source, "-o", tmp_path / "model.o")
+        return library.report["code_bytes"], int(run("arm-none-eabi-size", tmp_path / "model.o").split()[6])
+
+    (few_bound, few_bytes), (many_bound, many_bytes) = measure(12), measure(500)
+    assert 0 < few_bytes - many_bytes <= few_bound - many_bound
