@@ -205,3 +205,13 @@ def test_ctest_verifies_with_the_projects_toolchain(project):
     assert "3 samples on cortex-m3" in log and " -Os " in log
     assert 'failures="0"' in (project.build_folder / "first.xml").read_text()
     assert "did not build" in run("ctest", "-V", "-R", "broken", cwd=project.build_folder, status=None)
+
+
+def test_ctest_finds_a_test_of_a_subdirectory_without_enable_testing(project):
+    (project.source / "ml/models").mkdir(parents=True)
+    project.save(dense_model(1), "ml/models/first.onnx")
+    (project.source / "ml/CMakeLists.txt").write_text("add_subdirectory(models)\n")
+    calls = "emx_add_model(first MODEL first.onnx)\nemx_add_model_test(first)\n"
+    (project.source / "ml/models/CMakeLists.txt").write_text(calls)
+    project.configure("add_subdirectory(ml)")
+    assert "first_verify" in run("ctest", "--test-dir", project.build_folder, "--show-only")
