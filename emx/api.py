@@ -16,7 +16,7 @@ from emx.compiler import Compiled, compile_model, linked_verdict
 from emx.depfile import make_rule, model_files
 from emx.device.library import BuildOptions, Progress, quiet
 from emx.emit.html import html_report
-from emx.errors import BudgetError, InputError
+from emx.errors import BudgetError, EmxError, InputError
 from emx.files import refuse_to_overwrite, write_whole
 from emx.frontend.load import ModelSource, load_model
 from emx.options import CompileKeywords, Options, StrPath, read_options
@@ -47,7 +47,20 @@ def _build_options(
         raise InputError(f"--cflags {cflags!r}: {error}") from None
     if sanitize and not options.target.is_host:
         raise InputError("--sanitize needs --target host")
+    if timeout is not None and not timeout > 0:
+        raise InputError(f"--timeout is {timeout}; give a positive number of seconds")
     return BuildOptions(options.target, _path(cmsis_nn), _path(toolchain_file), flags, sanitize, timeout)
+
+
+def _on_the_built_core(build: BuildOptions, progress: Progress) -> BuildOptions:
+    """The user's -mcpu chooses the core that runs, so that is the one that results must name."""
+    from emx.device.toolchain import resolve_toolchain
+
+    core, planned = resolve_toolchain(build).core, build.target.name
+    if core.name == planned:
+        return build
+    progress(f"warning: the library is planned for {planned}, but your flags build it for {core.name}; see --target")
+    return replace(build, target=core)
 
 
 def _compile_or_explain(model: ModelProto, options: Options, html: StrPath | None, bounds_flash: bool) -> Compiled:
@@ -92,23 +105,33 @@ def verify(
     progress: Progress = quiet, **options: Unpack[CompileKeywords],
 ) -> Verification:  # fmt: skip
     """Builds the library into firmware, runs it and compares. A mismatch is no exception: see the result's `passed`."""
-    from emx.verification.result import junit_xml
+    from emx.verification.result import junit_xml, refused
     from emx.verification.run import verify_compiled
 
-    refuse_to_overwrite([_path(junit), _path(json)], [model, data])
+    def record(result: Verification) -> Verification:
+        _write_json(json, result.as_json())
+        if junit is not None:
+            write_whole(Path(junit), junit_xml(result))
+        return result
+
+    if junit or json:
+        refuse_to_overwrite(
+            [_path(junit), _path(json)], [*model_files(model), data, toolchain_file, options.get("pack")]
+        )
     if (samples is not None and samples < 1) or seed < 0:
         raise InputError("--samples must be at least 1, and --seed at least 0")
-    proto, checked = load_model(model), read_options(model, options)
+    checked = read_options(model, options)
     build = _build_options(checked, cmsis_nn, toolchain_file, cflags, timeout, sanitize)
-    progress("compiling")
-    source = Path(data) if isinstance(data, str) else data
-    result = verify_compiled(
-        proto, compile_model(proto, checked), build, progress, data=source, samples=samples, seed=seed
-    )
-    _write_json(json, result.as_json())
-    if junit is not None:
-        write_whole(Path(junit), junit_xml(result))
-    return result
+    try:
+        proto = load_model(model)
+        progress("compiling")
+        compiled, source = compile_model(proto, checked), Path(data) if isinstance(data, str) else data
+        build = _on_the_built_core(build, progress)
+        result = verify_compiled(proto, compiled, build, progress, data=source, samples=samples, seed=seed)
+    except EmxError as error:
+        record(refused(checked.name, checked.target.name, str(error)))  # or CI would publish an earlier pass
+        raise
+    return record(result)
 
 
 def profile(
@@ -120,13 +143,17 @@ def profile(
     """Counts instructions under QEMU, and reads flash and RAM from the linked firmware."""
     from emx.profiling import compare, profile_library, read_baseline
 
-    refuse_to_overwrite([_path(json), _path(html)], [model, data])
+    if json or html:
+        refuse_to_overwrite(
+            [_path(json), _path(html)], [*model_files(model), data, toolchain_file, options.get("pack")]
+        )
     refuse_to_overwrite([_path(html)], [baseline])
     proto, checked = load_model(model), read_options(model, options)
-    before = None if baseline is None else read_baseline(Path(baseline), checked.target.name, max_regression)
     build = _build_options(checked, cmsis_nn, toolchain_file, cflags, timeout)
     progress("compiling")
     compiled = _compile_or_explain(proto, checked, html, bounds_flash=False)
+    build = _on_the_built_core(build, progress)
+    before = None if baseline is None else read_baseline(Path(baseline), build.target.name, max_regression)
     if data is None:
         inputs = random_samples(compiled.program.graph, 1)[0]
     else:
@@ -144,5 +171,7 @@ def profile(
         raise
     result = replace(result, verdict=str(verdict) if verdict else None)
     _write_html(html, compiled, result)
-    _write_json(json, result.as_json())
+    # A regression must not become the baseline, or running again would pass.
+    if result.passed or not (json and baseline and Path(json).resolve() == Path(baseline).resolve()):
+        _write_json(json, result.as_json())
     return result

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import onnx
 
+from emx.errors import InputError
 from emx.frontend.load import ModelSource, side_files
 from emx.options import StrPath
 from emx.resources import RUNTIME_C, TARGETS
@@ -14,10 +15,13 @@ _OWN_SUFFIXES = (".py", ".j2", ".toml", ".json", ".c", ".h")
 
 
 def model_files(model: ModelSource) -> list[Path]:
-    """A model that loads, and its side files."""
+    """A model, and its side files if it loads."""
     if isinstance(model, onnx.ModelProto):
         return []
-    return [Path(model), *sorted(side_files(Path(model)))]
+    try:
+        return [Path(model), *sorted(side_files(Path(model)))]
+    except InputError:
+        return [Path(model)]
 
 
 def _own_files() -> list[Path]:

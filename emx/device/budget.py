@@ -7,6 +7,9 @@ from emx.device.packs import Device
 from emx.device.part_memory import RamBank
 from emx.errors import InputError
 
+_LITTLE_RAM = 2048
+_NO_ROOM_FOR_THE_STACK = "\n  That leaves little RAM for the stack and the application; keep some with --reserve-ram."
+
 
 @dataclass(frozen=True)
 class DeviceBudget:
@@ -68,6 +71,11 @@ class Verdict:
     def fits(self) -> bool:
         return self.ram_margin >= 0 and (self.flash_margin or 0) >= 0
 
+    @property
+    def _crowds_out_the_stack(self) -> bool:
+        banks = [bank for bank in self.budget.device.ram_banks if not bank.is_external]
+        return self.fits and banks == [self.budget.bank] and self.budget.bank.bytes - self.arena_bytes < _LITTLE_RAM
+
     def __str__(self) -> str:
         budget = self.budget
         if budget.flash_bytes is None:
@@ -78,7 +86,7 @@ class Verdict:
         return (
             f"{'Fits' if self.fits else 'Does not fit'} {budget.device.title}.\n"
             f"  RAM: {_usage(self.arena_bytes, budget.ram_bytes, budget.reserved_ram, f' in {budget.bank.name}')}\n"
-            f"  Flash: {flash}"
+            f"  Flash: {flash}{_NO_ROOM_FOR_THE_STACK * self._crowds_out_the_stack}"
         )
 
     def as_json(self) -> dict[str, Any]:

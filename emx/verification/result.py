@@ -45,6 +45,11 @@ class Verification:
         return {"format": FORMAT, "passed": self.passed, **asdict(self)}
 
 
+def refused(name: str, target: str, reason: str) -> Verification:
+    """The result when the model, a budget or a missing tool kept the checks from being made."""
+    return Verification(name, target, 0, (Check("verification starts", False, reason),), (), ())
+
+
 def _xml_text(text: str) -> str:
     return re.sub("[^\t\n -\ud7ff\ue000-\ufffd\U00010000-\U0010ffff]", "?", text)
 

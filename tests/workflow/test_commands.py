@@ -17,7 +17,7 @@ def command_paths(command, path=()):
         yield from command_paths(inner, (*path, name))
 
 
-@pytest.mark.parametrize("path", command_paths(get_command(app)), ids=" ".join)
+@pytest.mark.parametrize("path", list(command_paths(get_command(app))), ids=" ".join)
 def test_help_gives_an_example(path):
     text = CliRunner().invoke(app, [*path, "--help"], env={"COLUMNS": "200", "TERM": "dumb"}).output
     assert re.search(f"Example: .*emx {' '.join(path)}", text)
