@@ -15,6 +15,7 @@ from onnx import ModelProto
 from emx.compiler import Compiled, compile_model, linked_verdict
 from emx.depfile import make_rule, model_files
 from emx.device.library import BuildOptions, Progress, quiet
+from emx.emit.folder import REPORT
 from emx.emit.html import html_report
 from emx.errors import BudgetError, EmxError, InputError
 from emx.files import refuse_to_overwrite, write_whole
@@ -91,6 +92,10 @@ def compile(
     if html or depfile:
         refuse_to_overwrite([_path(html), _path(depfile)], [*model_files(model), options.get("pack")])
     compiled = _compile_or_explain(proto, checked, html, bounds_flash=True)
+    library = {Path(out_dir, name).resolve() for name in [*compiled.sources.files, REPORT]}
+    for result in filter(None, (html, depfile)):
+        if Path(result).resolve() in library:
+            raise InputError(f"{result} is a file of the library; choose another name for it")
     compiled.write(Path(out_dir))
     _write_html(html, compiled)
     if depfile is not None:

@@ -1,7 +1,8 @@
 """Private. The `emx` command; each subcommand has a file of its own."""
 
+import signal
 import sys
-from typing import Annotated
+from typing import Annotated, NoReturn
 
 import typer
 
@@ -45,12 +46,24 @@ def _root(
     """
 
 
+def _fail(message: str, status: int) -> NoReturn:
+    print("emx: error:", "\n".join(map(printable, message.splitlines())), file=sys.stderr)
+    sys.exit(status)
+
+
 def main() -> None:
+    # As on Ctrl-C, unwind: that stops QEMU, removes scratch folders and restores a half-replaced library.
+    previous = signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):
             stream.reconfigure(errors="backslashreplace")  # a model's names may not fit the terminal's encoding
     try:
         app(prog_name="emx")
     except EmxError as error:
-        print("emx: error:", "\n".join(map(printable, str(error).splitlines())), file=sys.stderr)
-        sys.exit(error.exit_status)
+        _fail(str(error), error.exit_status)
+    except OSError as error:  # such as a full disk under a scratch folder
+        _fail(str(error), EmxError.exit_status)
+    except MemoryError:
+        _fail("this computer ran out of memory; use a smaller model or fewer samples", EmxError.exit_status)
+    finally:
+        signal.signal(signal.SIGTERM, previous)

@@ -36,7 +36,6 @@ class Firmware:
 
 def build_firmware(library: Library, options: BuildOptions, folder: Path, hooks: Hooks, progress: Progress) -> Firmware:
     """`folder` must be empty."""
-    tools.CMAKE.require()
     if not options.target.is_host:
         tools.QEMU.require()
     toolchain = resolve_toolchain(options)

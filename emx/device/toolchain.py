@@ -46,6 +46,9 @@ def resolve_toolchain(options: BuildOptions) -> Toolchain:
     target = options.target
     if options.sanitize and not target.is_host:
         raise InputError(f"the sanitizers need the target host, not {target.name}")
+    if not options.toolchain_file:
+        (tools.HOST_CC if target.is_host else tools.ARM_GCC).require()
+    tools.CMAKE.require()
     arguments = ["-G", tools.cmake_generator(), "--no-warn-unused-cli", "-DCMAKE_C_COMPILER_FORCED=ON"]
     if options.toolchain_file:
         if not options.toolchain_file.is_file():

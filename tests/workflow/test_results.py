@@ -1,6 +1,9 @@
 """What CI is told must be what happened."""
 
 import json
+import os
+import subprocess
+import time
 from xml.etree import ElementTree
 
 import numpy as np
@@ -8,8 +11,9 @@ import onnx
 import pytest
 
 import emx
+from emx import cli
 from tests.support.models import Net
-from tests.workflow.helpers import ROOT, dense_model
+from tests.workflow.helpers import EMX, ROOT, dense_model
 
 
 @pytest.mark.parametrize(
@@ -57,3 +61,38 @@ def test_the_verdict_says_when_no_room_is_left_for_the_stack(tmp_path, reserve, 
     pack = ROOT / "tests/device/acme.pdsc"
     verdict = emx.compile(model, tmp_path, device="AC000", pack=pack, reserve_ram=reserve)["device"]["verdict"]
     assert verdict.startswith("Fits") and ("--reserve-ram" in verdict) == warns
+
+
+def test_a_report_never_replaces_a_file_of_the_library(tmp_path):
+    with pytest.raises(emx.InputError, match="a file of the library"):
+        emx.compile(dense_model(0), tmp_path, html=tmp_path / "report.json")
+
+
+@pytest.mark.parametrize(("fault", "words"), [(OSError(28, "No space left"), "No space"), (MemoryError(), "memory")])
+def test_a_full_disk_or_memory_gives_no_traceback(monkeypatch, capsys, fault, words):
+    def fail(*arguments, **options):
+        raise fault
+
+    monkeypatch.setattr("emx.api.verify", fail)
+    monkeypatch.setattr("sys.argv", ["emx", "verify", "model.onnx"])
+    with pytest.raises(SystemExit, match="2"):
+        cli.main()
+    assert words in capsys.readouterr().err
+
+
+@pytest.mark.slow
+def test_a_terminated_verify_leaves_no_emulator_and_no_files(tmp_path):
+    tools, scratch, started = tmp_path / "tools", tmp_path / "scratch", tmp_path / "pid"
+    tools.mkdir(), scratch.mkdir()
+    emulator = tools / "qemu-system-arm"
+    emulator.write_text(f'#!/bin/sh\necho $$ > "{started}.new"\nmv "{started}.new" "{started}"\nexec sleep 30\n')
+    emulator.chmod(0o755)
+    onnx.save(dense_model(0), tmp_path / "model.onnx")
+    environment = os.environ | {"PATH": f"{tools}{os.pathsep}{os.environ['PATH']}", "TMPDIR": str(scratch)}
+    with subprocess.Popen([*EMX, "verify", tmp_path / "model.onnx"], env=environment) as process:
+        while not started.exists() and process.poll() is None:
+            time.sleep(0.2)
+        process.terminate()
+    assert (process.returncode, list(scratch.glob("emx-*"))) == (143, [])
+    with pytest.raises(ProcessLookupError):
+        os.kill(int(started.read_text()), 0)
