@@ -3,10 +3,12 @@
 import math
 from functools import partial, reduce
 
+from onnx import TensorProto
+
 from emx.frontend.context import Context
 from emx.frontend.registry import onnx_op
 from emx.ir.graph import Tensor
-from emx.ir.types import BOOL, FLOAT32, INT64, require
+from emx.ir.types import BOOL, FLOAT32, INT64, UINT32, require
 
 UNARY = (
     "Abs", "Acos", "Acosh", "Asin", "Asinh", "Atan", "Atanh", "Ceil", "Cos", "Cosh", "Erf", "Exp", "Expm1", "Floor",
@@ -18,6 +20,11 @@ BINARY = {
     "LessOrEqual": "less_equal",
 }  # fmt: skip
 VARIADIC = {"Max": "max", "Min": "min", "Sum": "add"}
+# Fraction bits, least normal value and largest value. Bfloat16 has the range of float32.
+_NARROW_FLOATS: dict[int, tuple[int, float, float]] = {
+    TensorProto.FLOAT16: (10, 2.0**-14, 65504),
+    TensorProto.BFLOAT16: (7, 0, math.inf),
+}
 
 
 @onnx_op(*UNARY)
@@ -111,14 +118,28 @@ def where(b: Context, condition: Tensor, x: Tensor, y: Tensor) -> Tensor:
     return b.where(condition, x, y)
 
 
+def _rounded(b: Context, x: Tensor, fraction_bits: int, least_normal: float, largest: float) -> Tensor:
+    """To the nearest value of a narrower float type, with ties to even."""
+    dropped, bits = 23 - fraction_bits, b.term("bitcast", UINT32, x)
+    half = b.add(b.apply("and", b.apply("shift_right", bits, dropped), 1), 2 ** (dropped - 1) - 1)
+    y = b.term("bitcast", FLOAT32, b.apply("and", b.add(bits, half), 2**32 - 2**dropped))
+    if least_normal:
+        step = least_normal / 2**fraction_bits
+        y = b.where(b.less(b.apply("abs", x), least_normal), b.mul(b.apply("round", b.mul(x, 1 / step)), step), y)
+        y = b.where(b.less(largest, b.apply("abs", y)), b.mul(y, math.inf), y)
+    return b.where(b.equal(x, x), y, x)
+
+
 @onnx_op("Cast")
 def cast(b: Context, x: Tensor, *, to: int, saturate: int = 1, round_mode: str = "up") -> Tensor:
-    return b.cast(x, b.element_type(to))
+    y = b.cast(x, b.element_type(to))
+    is_exact = to not in _NARROW_FLOATS or x.dtype.itemsize == 1 or b.declared_types.get(x) == to
+    return y if is_exact else _rounded(b, y, *_NARROW_FLOATS[to])
 
 
 @onnx_op("CastLike")
 def cast_like(b: Context, x: Tensor, like: Tensor, *, saturate: int = 1, round_mode: str = "up") -> Tensor:
-    return b.cast(x, b.element_type(b.declared_types[like]) if like in b.declared_types else like.dtype)
+    return cast(b, x, to=b.declared_types[like]) if like in b.declared_types else b.cast(x, like.dtype)
 
 
 @onnx_op("BitCast")

@@ -11,6 +11,8 @@ from emx.frontend.registry import onnx_op
 from emx.ir.graph import Tensor
 from emx.ir.types import require
 
+_LONGEST_GATHERED_AXIS = 512  # a longer one, such as a sound's, is copied between its margins, with no table of it
+
 
 @onnx_op("Concat")
 def concat(b: Context, first: Tensor, *others: Tensor, axis: int) -> Tensor:
@@ -69,7 +71,9 @@ def _pad_or_crop(
         if start or end:
             require(size, "cannot extend an empty axis")
             checked(Tensor((start + size + end,), x.dtype))
-            x = b.gather(x, np.pad(np.arange(size), (start, end), mode), axis)  # type: ignore[call-overload]
+            places = np.pad(np.arange(size), (start, end), mode)  # type: ignore[call-overload]
+            parts = np.split(places, [start, start + size]) if size > _LONGEST_GATHERED_AXIS else [places]
+            x = b.concat([b.gather(x, part, axis) for part in parts], axis)
     return x
 
 
