@@ -6,7 +6,7 @@ from emx.ir.graph import Graph
 from emx.passes.absorb import fold_clamps, fold_scale_and_bias
 from emx.passes.layout import fold_transposes_into_weights, sink_transposes
 from emx.passes.maps import fuse_maps
-from emx.passes.pads import fold_pads
+from emx.passes.pads import fold_pads, gathers_to_pixels
 from emx.passes.pools import reductions_to_pools, split_reductions
 from emx.passes.prune import prune_channels
 from emx.passes.recognise import recognise_int8, sum_in_integers
@@ -22,6 +22,7 @@ PASSES: tuple[Pass, ...] = (
     # From here on, no pass changes an integer result.
     fuse_tables,
     fold_pads,
+    gathers_to_pixels,
     fold_transposes_into_weights,
     prune_channels,
     sum_in_integers,

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import pairwise
 from typing import TypeVar
 
 import numpy as np
@@ -66,6 +67,24 @@ def _view_before_transpose(base: Shape, perm: Sequence[int], shape: Shape) -> tu
     return tuple(sorted(range(len(shape)), key=lambda axis: -strides[axis]))
 
 
+def _joined_in_place(base: Shape, perm: Sequence[int], shape: Shape) -> tuple[int, ...] | None:
+    """When a reshape joins transposed axes that are neighbours in memory, as a channel shuffle does: the transpose
+    that only orders each such group within itself."""
+    edges = {math.prod(shape[:axis]) for axis in range(len(shape))}
+    groups: list[list[int]] = []
+    done = 1
+    for axis in (axis for axis in perm if base[axis] > 1):
+        if done in edges:
+            groups.append([])
+        groups[-1].append(axis)
+        done *= base[axis]
+    ordered = sorted(groups, key=min)
+    if ordered == groups or any(max(first) > min(second) for first, second in pairwise(ordered)):
+        return None
+    places = (axis for group in ordered for axis in group)
+    return tuple(next(places) if size > 1 else axis for axis, size in enumerate(base))
+
+
 class _Sinker:
     def __init__(self) -> None:
         self._known: dict[tuple[Tensor, tuple[int, ...]], Tensor] = {}
@@ -98,9 +117,15 @@ class _Sinker:
             return b.transpose(y, leader.op.perm)
 
     def _view(self, b: Rewriter, op: View, earlier: Made[Transpose] | None) -> Tensor | None:
-        if not earlier or not (order := _view_before_transpose(earlier.inputs[0].shape, earlier.op.perm, op.shape)):
+        if not earlier:
             return None
-        viewed = b.reshape(earlier.inputs[0], [op.shape[axis] for axis in order])
+        x, perm = earlier.inputs[0], earlier.op.perm
+        if not _view_before_transpose(x.shape, perm, op.shape) and (inner := _joined_in_place(x.shape, perm, op.shape)):
+            with b.attributed_to(earlier.origins):
+                x, perm = self.transposed(b, x, inner), tuple(map(inner.index, perm))
+        if not (order := _view_before_transpose(x.shape, perm, op.shape)):
+            return None
+        viewed = b.reshape(x, [op.shape[axis] for axis in order])
         with b.attributed_to(earlier.origins):
             return b.transpose(viewed, inverse(order))
 

@@ -20,6 +20,7 @@ from emx.program.tasks import task_for
 from emx.target import Target
 
 _WORTH_COPYING = 0.98  # of the arena; a smaller gain is no more than another choice of bands
+_WORTH_LEAVING = 0.1  # of the arena: the scratch that a slower backend must save
 
 
 def _with_own_outputs(graph: Graph, outside: Collection[Tensor]) -> Graph:
@@ -97,6 +98,42 @@ def build_program(
             chosen[node] = Choice("portable", _control_call(node, bodies[node]), ())
         elif not isinstance(node.op, View):
             chosen[node] = next(choices(node, target, kernels))
+    try:
+        return _best_program(graph, chosen, bodies, target, kernels, max_bytes, overlap, outside)
+    except ArenaTooSmallError as refusal:
+        lean = {node: _lean(node, choice, target, kernels, refusal.least_bytes) for node, choice in chosen.items()}
+        if all(lean[node] is choice for node, choice in chosen.items()):
+            raise
+        try:
+            return _best_program(graph, lean, bodies, target, kernels, max_bytes, overlap, outside)
+        except ArenaTooSmallError as second:
+            raise min(refusal, second, key=lambda error: error.least_bytes) from None
+
+
+def _scratch_bytes(call: KernelCall) -> int:
+    return sum(arg.size for arg in call.args if isinstance(arg, Scratch))
+
+
+def _lean(node: Node, first: Choice, target: Target, kernels: Sequence[str], arena_bytes: int) -> Choice:
+    """The next backend, where CMSIS-NN's scratch is a large part of an arena that is too large."""
+    needed = _scratch_bytes(first.call)
+    for choice in choices(node, target, kernels) if first.backend == "cmsis-nn" else ():
+        if needed - _scratch_bytes(choice.call) > arena_bytes * _WORTH_LEAVING:
+            reason = f"needs {needed} bytes of scratch; the RAM budget leaves no room for them"
+            return choice._replace(declined=(*choice.declined, (first.backend, reason)))
+    return first
+
+
+def _best_program(
+    graph: Graph,
+    chosen: Mapping[Node, Choice],
+    bodies: Mapping[Node, tuple[Program, ...]],
+    target: Target,
+    kernels: Sequence[str],
+    max_bytes: int | None,
+    overlap: bool,
+    outside: Collection[Tensor],
+) -> Program:
     calls = {node: choice.call for node, choice in chosen.items()}
     nested, copied = (assign_storage(graph, calls, outside, copy_parts=copy) for copy in (False, True))
 

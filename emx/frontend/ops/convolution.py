@@ -10,7 +10,7 @@ import numpy as np
 from emx.builder.core import checked
 from emx.frontend.context import Context
 from emx.frontend.registry import onnx_op
-from emx.frontend.window import per_axis, read_window, same_padding
+from emx.frontend.window import is_one_row, per_axis, read_window, same_padding
 from emx.ir.compute import Conv
 from emx.ir.graph import Tensor
 from emx.ir.types import FLOAT32, require
@@ -27,6 +27,8 @@ def convolve(
     """Both operands are channels last. `zero` is what padding stands for."""
     if len(window) == 1:
         return b.squeeze(convolve_2d(b.unsqueeze(x, 2), b.unsqueeze(w, 2), window[0], unit_axis(1)), 2)
+    if is_one_row(window):
+        return b.unsqueeze(convolve(b, b.squeeze(x, 1), b.squeeze(w, 1), window[1:], convolve_2d), 1)
     if len(window) == 2:
         return convolve_2d(x, w, *window)
     # The outermost axis joins the batch, and its taps are laid side by side within each group's channels.

@@ -12,7 +12,7 @@ from emx.frontend.context import Context
 from emx.frontend.ops.arithmetic import power_of
 from emx.frontend.ops.indexing import flat_index
 from emx.frontend.registry import onnx_op
-from emx.frontend.window import read_window
+from emx.frontend.window import is_one_row, read_window
 from emx.ir.compute import AveragePool, MaxPool, Pooling
 from emx.ir.graph import Tensor
 from emx.ir.types import FLOAT32, INT32, INT64, Array, require
@@ -21,6 +21,8 @@ from emx.ir.window import Axis, unit_axis
 
 def pool(b: Context, x: Tensor, window: Sequence[Axis], make: Callable[..., Pooling]) -> Tensor:
     require(len(window) <= 3, f"the window has {len(window)} axes; at most 3 are supported")
+    if is_one_row(window):
+        return b.unsqueeze(pool(b, b.squeeze(x, 2), window[1:], make), 2)
     pixels = b.channels_last(x)
     if len(window) == 1:
         return b.channels_first(b.squeeze(b.emit(make(window=(*window, unit_axis(1))), b.unsqueeze(pixels, 2)), 2))

@@ -1,0 +1,60 @@
+"""Layers in the forms that exporters write stream as the plain ones do."""
+
+import numpy as np
+import pytest
+
+from tests.frontend.models import assert_same, run_onnx_runtime
+from tests.support.models import Net
+from tests.support.running import compiled, run
+
+SAME = {"pads": [1] * 4}
+
+
+def conv(net, x, *shape, **attributes):
+    return net.node("Relu", net.node("Conv", x, net.floats(*shape, scale=0.2), **attributes))
+
+
+def keras_1d(net):
+    x = conv(net, net.input([1, 1, 1, 128]), 8, 1, 1, 3)
+    x = conv(net, x, 8, 8, 1, 3, pads=[0, 1, 0, 1])
+    return net.node("MaxPool", x, kernel_shape=[1, 2], strides=[1, 2])
+
+
+def channel_shuffle(net):
+    x = net.node("Reshape", conv(net, net.input([1, 1, 24, 8]), 6, 1, 3, 3, **SAME), np.array([1, 2, 3, 24, 8]))
+    x = net.node("Reshape", net.node("Transpose", x, perm=[0, 2, 1, 3, 4]), np.array([1, 6, 24, 8]))
+    return conv(net, x, 6, 6, 1, 1)
+
+
+def mirrored_padding(net):
+    x = conv(net, net.input([1, 1, 32, 8]), 6, 1, 3, 3, **SAME)
+    return conv(net, net.node("Pad", x, np.array([0, 0, 1, 2, 0, 0, 2, 1]), mode="reflect"), 6, 6, 3, 3)
+
+
+def zeros_round_a_max_pool(net):
+    x = net.node("Pad", conv(net, net.input([1, 1, 32, 8]), 8, 1, 3, 3, **SAME), np.array([0, 0, 1, 1] * 2))
+    return net.node("MaxPool", x, kernel_shape=[3, 3], strides=[2, 2])
+
+
+@pytest.mark.parametrize("layers", [keras_1d, channel_shuffle, mirrored_padding, zeros_round_a_max_pool])
+def test_no_large_tensor_is_ever_whole(layers):
+    net = Net()
+    model = net.model(net.node("GlobalAveragePool", layers(net)))
+    x = net.floats(*(dim.dim_value for dim in net.inputs[0].type.tensor_type.shape.dim))
+    library = compiled(model, target="host", kernels="portable", max_ram=4 * x.nbytes)
+    assert_same(run(library, [[x]], cflags=["-O0"], sanitize=False)[0], run_onnx_runtime(model, {"x0": x}), model)
+
+
+def test_zeros_round_negative_values_stay():
+    net = Net()
+    x = net.node("Pad", net.node("Max", net.input([1, 2, 4, 4]), np.float32(-1)), np.array([0, 0, 1, 1] * 2))
+    report = compiled(net.model(net.node("MaxPool", x, kernel_shape=[3, 3]))).report
+    assert "pad" in [step["kernel"] for step in report["steps"]]
+
+
+def test_a_step_leaves_cmsis_nn_only_when_its_scratch_breaks_the_budget():
+    net = Net()
+    model = net.model(net.channels_last_conv(net.codes_input([1, 8, 8, 16]), (16, 1, 5, 5), group=16))
+    (roomy,), (tight,) = (compiled(model, target="cortex-m55", max_ram=ram).report["steps"] for ram in ("16K", "2K"))
+    assert (roomy["backend"], tight["backend"]) == ("cmsis-nn", "portable")
+    assert "12400 bytes of scratch" in tight["declined"][0]["reason"]
