@@ -153,3 +153,26 @@ def test_a_camera_frame_needs_no_transpose_and_no_float():
     (frame,) = report["inputs"]
     assert (frame["dtype"], frame["shape"], frame["zero_point"]) == ("uint8", [1, 12, 12, 3], 131)
     assert not [step for step in report["steps"] if step["kernel"] == "transpose" or step["dtype"] == "float32"]
+
+
+@pytest.mark.parametrize("scales", [(2,), pytest.param((2, 12), marks=pytest.mark.slow)], ids=["tensor", "channel"])
+def test_a_dynamically_quantized_lstm_multiplies_in_int8(scales):
+    net = Net()
+    w, r = (net.random.integers(-60, 60, (2, depth, 12), dtype=np.int8) for depth in (5, 3))
+    codes = [net.random.uniform(0.005, 0.02, scales).astype(np.float32), np.zeros(scales, np.int8)]
+    lengths, peepholes = np.array([3, 3], np.int32), net.floats(2, 9)
+    inputs = [
+        net.input([4, 2, 5]),
+        w,
+        r,
+        net.floats(2, 24),
+        lengths,
+        net.floats(2, 2, 3),
+        "",
+        peepholes,
+        *codes,
+        *codes,
+    ]
+    outputs = net.node("DynamicQuantizeLSTM", *inputs, outputs=3, hidden_size=3, direction="bidirectional", **MICROSOFT)
+    report = verified(net.model(*outputs), samples=2, cflags=["-O0"])
+    assert {step["dtype"] for step in report["steps"] if step["macs"]} == {"int8"}

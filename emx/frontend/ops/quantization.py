@@ -44,7 +44,8 @@ def _note_float(b: Context, dtype: DType) -> None:
 
 
 def signed(b: Context, codes: Tensor) -> Tensor:
-    return b.flip_sign(codes) if codes.dtype == UINT8 else codes
+    with b.attributed_to():
+        return b.flip_sign(codes) if codes.dtype == UINT8 else codes
 
 
 @onnx_op("QuantizeLinear")
@@ -62,7 +63,8 @@ def quantize(
     zero_point, x = zero_point or b.constant(0, dtype), b.cast(x, FLOAT32)
     if quantization := _per_tensor(scale, zero_point, dtype):
         codes = b.once((x, quantization), lambda: b.emit(Quantize(quantization), x))
-        codes = b.once((codes, UINT8), lambda: b.flip_sign(codes)) if dtype == UINT8 else codes
+        with b.attributed_to():
+            codes = b.once((codes, UINT8), lambda: b.flip_sign(codes)) if dtype == UINT8 else codes
     else:
         if not x.is_constant:
             _note_float(b, dtype)

@@ -10,9 +10,11 @@ import numpy as np
 from emx.frontend.bodies import loop
 from emx.frontend.context import Context
 from emx.frontend.ops import activations as act
+from emx.frontend.ops.quantization import dynamic_quantize
+from emx.frontend.ops.quantized_operators import MICROSOFT, matmul_integer
 from emx.frontend.registry import onnx_op
 from emx.ir.graph import Tensor
-from emx.ir.types import FLOAT32, INT32, require
+from emx.ir.types import FLOAT32, INT32, UINT8, require
 
 Activation = Callable[[Tensor], Tensor]
 Step = Callable[..., list[Tensor]]  # from this step's input and the states to the next states, the hidden one first
@@ -167,6 +169,28 @@ def gru(
     return _recur(b, x, w, r, bias, sequence_lens, [initial_h], make_step, 3, ["Sigmoid", "Tanh"], **attributes)
 
 
+def _lstm_step(cell: _Cell, sums: Step, peepholes: Tensor | None, input_forget: int) -> Step:
+    """`sums` takes the input and the hidden state to the input, output, forget and cell gates' sums."""
+    b, hidden = cell.b, cell.state_weights[0].shape[0]
+    peeps = b.split(b.gather(peepholes, cell.direction, 0), 0, [hidden] * 3) if peepholes else []
+
+    def step(x: Tensor, h: Tensor, c: Tensor) -> list[Tensor]:
+        gates = sums(x, h)
+
+        def opening(k: int, c: Tensor) -> Tensor:
+            return cell.activate(0, b.add(gates[k], b.mul(peeps[k], c)) if peeps else gates[k])
+
+        admit = opening(0, c)
+        keep = b.sub(1, admit) if input_forget else opening(2, c)
+        c = b.add(b.mul(keep, c), b.mul(admit, cell.activate(1, gates[3])))
+        return [b.mul(opening(1, c), cell.functions[2](c)), c]
+
+    return step
+
+
+_LSTM_FUNCTIONS = ("Sigmoid", "Tanh", "Tanh")
+
+
 @onnx_op("LSTM")
 def lstm(
     b: Context, x: Tensor, w: Tensor, r: Tensor, bias: Tensor | None = None, sequence_lens: Tensor | None = None,
@@ -174,20 +198,44 @@ def lstm(
     input_forget: int = 0, **attributes: Any,
 ) -> list[Tensor | None]:  # fmt: skip
     def make_step(cell: _Cell) -> Step:
-        gates = [cell.gate(k) for k in range(4)]  # input, output, forget, cell
-        peeps = b.split(b.gather(peepholes, cell.direction, 0), 0, [r.shape[2]] * 3) if peepholes else []
+        gates = [cell.gate(k) for k in range(4)]
 
-        def opening(k: int, both: Tensor, c: Tensor) -> Tensor:
-            return cell.activate(0, b.add(gates[k](both), b.mul(peeps[k], c)) if peeps else gates[k](both))
-
-        def step(x: Tensor, h: Tensor, c: Tensor) -> list[Tensor]:
+        def sums(x: Tensor, h: Tensor) -> list[Tensor]:
             both = b.concat([x, h], 1)
-            admit = opening(0, both, c)
-            keep = b.sub(1, admit) if input_forget else opening(2, both, c)
-            c = b.add(b.mul(keep, c), b.mul(admit, cell.activate(1, gates[3](both))))
-            return [b.mul(opening(1, both, c), cell.functions[2](c)), c]
+            return [gate(both) for gate in gates]
 
-        return step
+        return _lstm_step(cell, sums, peepholes, input_forget)
 
-    states, defaults = [initial_h, initial_c], ["Sigmoid", "Tanh", "Tanh"]
-    return _recur(b, x, w, r, bias, sequence_lens, states, make_step, 4, defaults, **attributes)
+    return _recur(b, x, w, r, bias, sequence_lens, [initial_h, initial_c], make_step, 4, _LSTM_FUNCTIONS, **attributes)
+
+
+@onnx_op("DynamicQuantizeLSTM", domain=MICROSOFT)
+def dynamically_quantized_lstm(
+    b: Context, x: Tensor, w: Tensor, r: Tensor, bias: Tensor | None, sequence_lens: Tensor | None,
+    initial_h: Tensor | None, initial_c: Tensor | None, peepholes: Tensor | None, w_scale: Tensor, w_zero: Tensor,
+    r_scale: Tensor, r_zero: Tensor, *, input_forget: int = 0, **attributes: Any,
+) -> list[Tensor | None]:  # fmt: skip
+    """As ONNX Runtime computes it: the input gets one scale for all its steps, and the state a new one at each."""
+    used = x
+    if sequence_lens:
+        longest = b.reduce("max", b.cast(sequence_lens, INT32), [0])
+        used = b.where(b.less(b.positions(x.shape, 0, INT32), longest), x, 0)
+    _, x_scale, x_zero = dynamic_quantize(b, used)
+
+    def make_step(cell: _Cell) -> Step:
+        def product(codes: Tensor, scale: Tensor, zero: Tensor, *weights: Tensor) -> Tensor:
+            matrix, matrix_scale, matrix_zero = (b.gather(part, cell.direction, 0) for part in weights)
+            integers = matmul_integer(b, codes, matrix, zero, matrix_zero)
+            return b.mul(b.cast(integers, FLOAT32), b.mul(scale, matrix_scale))
+
+        def sums(x: Tensor, h: Tensor) -> list[Tensor]:
+            codes = b.term("quantize", UINT8, b.div(x, x_scale), b.cast(x_zero, INT32))
+            from_input = product(codes, x_scale, x_zero, w, w_scale, w_zero)
+            from_state = product(*dynamic_quantize(b, h), r, r_scale, r_zero)
+            biases = b.add(b.concat(cell.input_biases, 0), b.concat(cell.state_biases, 0))
+            return b.split(b.add(b.add(from_input, from_state), biases), 1, [h.shape[1]] * 4)
+
+        return _lstm_step(cell, sums, peepholes, input_forget)
+
+    w_rows, r_rows, states = b.move_axis(w, 1, 2), b.move_axis(r, 1, 2), [initial_h, initial_c]
+    return _recur(b, x, w_rows, r_rows, bias, sequence_lens, states, make_step, 4, _LSTM_FUNCTIONS, **attributes)
