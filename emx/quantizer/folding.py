@@ -1,6 +1,5 @@
 """Rewrites the float graph into the layers that the kernels run, without changing what it computes."""
 
-import math
 from collections.abc import Collection
 
 import numpy as np
@@ -13,6 +12,7 @@ from emx.quantizer.network import Network, attribute, operator, reads
 from emx.quantizer.runner import node_session
 
 _RANDOM = ("Random", "Bernoulli", "Multinomial")
+_RESHAPES = ("Transpose", "Reshape", "Flatten", "Squeeze", "Unsqueeze")
 
 
 def fold_constants(network: Network) -> None:
@@ -32,6 +32,7 @@ def fold_layers(network: Network, keep_float: Collection[str]) -> None:
     """Nodes in `keep_float` are not folded into others."""
     network.nodes = [each for node in network.nodes for each in _plain_form(network, node)]
     _fold_into_producers(network, keep_float)
+    _hoist_clamps(network, keep_float)
     consumers = network.consumers()
     network.nodes = [
         each
@@ -109,28 +110,57 @@ def affine_form(network: Network, node: NodeProto) -> tuple[str, Array, Array] |
     return (source, factor, offset) if np.isfinite(factor).all() and np.isfinite(offset).all() else None
 
 
-def _per_channel(values: Array, shape: tuple[int, ...], axis: int) -> Array | None:
-    lengths = (1,) * (len(shape) - values.ndim) + values.shape
-    return np.broadcast_to(values.ravel(), shape[axis]) if lengths[axis] == math.prod(lengths) else None
+def _per_channel(values: Array, channels: Array, count: int) -> Array | None:
+    """`channels` gives the layer's channel of each element. None unless a channel's elements all get one value."""
+    spread, result = np.broadcast_to(values, channels.shape), np.zeros(count)
+    result[channels] = spread
+    return result if np.array_equal(result[channels], spread) else None
 
 
 def _fold_into_producers(network: Network, keep_float: Collection[str]) -> None:
+    """Also past changes of shape, as Keras puts a Squeeze between a 1-D convolution and its bias."""
     consumers, kept = network.consumers(), []
-    layers: dict[str, Layer] = {}
+    sources: dict[str, tuple[Layer, NodeProto, Array]] = {}  # the layer, the last node after it, and its channels
     for node in network.nodes:
         affine = None if node.name in keep_float else affine_form(network, node)
-        if affine and affine[0] in layers and len(consumers[affine[0]]) == 1 and affine[0] not in network.outputs:
-            target = layers[affine[0]]
-            factor, offset = (_per_channel(each, network.shapes[affine[0]], target.channel_axis) for each in affine[1:])
+        name = affine[0] if affine else next(iter(node.input), "")
+        is_alone = name in sources and len(consumers[name]) == 1 and name not in network.outputs
+        if affine and is_alone:
+            target, last, channels = sources[name]
+            factor, offset = (_per_channel(each, channels, target.channels) for each in affine[1:])
             if factor is not None and offset is not None:
                 target.transform_outputs(factor, offset)
-                target.node.output[0] = node.output[0]
-                layers[target.output] = target
+                last.output[0] = node.output[0]
+                sources[node.output[0]] = sources[name]
                 continue
         if layer := as_layer(network, node):
-            layers[layer.output] = layer
+            shape = network.shapes[layer.output]
+            numbers = np.indices(shape, np.int32, sparse=True)[layer.channel_axis]
+            sources[layer.output] = layer, node, np.broadcast_to(numbers, shape)
+        elif is_alone and operator(node) in _RESHAPES:
+            target, _, channels = sources[name]
+            moved = channels.transpose(attribute(node, "perm")) if operator(node) == "Transpose" else channels
+            sources[node.output[0]] = target, node, moved.reshape(network.shapes[node.output[0]])
         kept.append(node)
     network.nodes = kept
+
+
+def _hoist_clamps(network: Network, keep_float: Collection[str]) -> None:
+    """A clamp goes before the nodes that only select its layer's values, so that the layer can apply it."""
+    for clamp in [node for node in network.nodes if operator(node) in ("Relu", "Clip") and node.name not in keep_float]:
+        producers, consumers, chain = network.producers(), network.consumers(), [clamp]
+        while (name := chain[-1].input[0]) in producers and len(consumers[name]) == 1 and name not in network.outputs:
+            chain.append(producers[name])
+            if operator(chain[-1]) not in (*_RESHAPES, "MaxPool", "Slice") or len(chain[-1].output) > 1:
+                break
+        layer, has_fixed_bounds = chain[-1], all(name in network.constants for name in clamp.input[1:] if name)
+        if len(chain) > 2 and has_fixed_bounds and as_layer(network, layer):
+            clamped = network.fresh_name(f"{layer.output[0]}_clamped")
+            network.shapes[clamped] = network.shapes[layer.output[0]]
+            chain[1].output[0], chain[-2].input[0] = clamp.output[0], clamped
+            clamp.input[0], clamp.output[0] = layer.output[0], clamped
+            others = [node for node in network.nodes if node is not clamp]
+            network.nodes = [each for node in others for each in ([node, clamp] if node is layer else [node])]
 
 
 def _lone_normalization(network: Network, node: NodeProto, consumers: list[NodeProto]) -> list[NodeProto]:
@@ -166,7 +196,7 @@ def scales_raw_features(network: Network, node: NodeProto) -> bool:
     source, producers = affine[0], network.producers()
     while source in producers:
         before = producers[source]
-        if operator(before) in ("Transpose", "Reshape", "Flatten", "Squeeze", "Unsqueeze", "Cast"):
+        if operator(before) in (*_RESHAPES, "Cast"):
             source = before.input[0]
         elif earlier := affine_form(network, before):
             source = earlier[0]

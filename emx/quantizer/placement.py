@@ -200,17 +200,17 @@ def _share_scales(
 ) -> list[list[str]]:
     groups, producers, consumers = Partition(coded), network.producers(), network.consumers()
 
-    def would_lose_three_bits(narrow: str, wide: str) -> bool:
-        return bool(8 * np.ptp([0, *extents[narrow]]) < np.ptp([0, *extents[wide]]))
+    def would_lose(bits: int, narrow: str, wide: str) -> bool:
+        return bool(2**bits * np.ptp([0, *extents[narrow]]) < np.ptp([0, *extents[wide]]))
 
     def shares(node: NodeProto, source: str, result: str) -> bool:
         if operator(node) in _AVERAGES:
-            return not would_lose_three_bits(result, source)
+            return not would_lose(2, result, source)
         if len(_moved(node)) == 1:
             return True
         if any(each in producers and operator(producers[each]) == "Softmax" for each in groups[source]):
             return False
-        return len(consumers[source]) == 1 or not would_lose_three_bits(source, result)
+        return len(consumers[source]) == 1 or not would_lose(3, source, result)
 
     for node in movements:
         for source in _moved(node):

@@ -45,6 +45,22 @@ WHOLLY_INT8 = {
         build((1, 5, 6), "t = Transpose (w) m = MatMul (x, t) a = Add (b, m) y = Gelu (a)", w=(7, 6), b=(7,)),
         ["MatMul", "Add", "Gelu"],
     ),
+    "bias and activation after a change of shape": (
+        after_conv(
+            "t = Transpose <perm = [0, 2, 3, 1]> (c) r = Reshape (t, rows) a = Add (r, b) y = Relu (a)",
+            rows=[1, 64, 4],
+            b=(4,),
+        ),
+        ["Conv", "Relu", "Transpose", "Reshape"],
+    ),
+    "an offset that differs within a channel": (
+        after_conv("t = Transpose <perm = [0, 3, 2, 1]> (c) y = Add (t, b)", b=(8, 1, 1)),
+        ["Conv", "Transpose", "Add"],
+    ),
+    "activation after the pool": (
+        after_conv("p = MaxPool <kernel_shape = [2, 2]> (c) y = Relu (p)"),
+        ["Conv", "Relu", "MaxPool"],
+    ),
     "shared weights": (after_conv("r = Relu (c) y = Conv (r, w)"), ["Conv", "Relu", "Conv"]),
     "relu6": (after_conv("y = Clip (c, low, high)", low=0.0, high=1.5), None),
     "clip with no upper bound": (after_conv("y = Clip (c, low, high)", low=-1.0, high=np.inf), None),
