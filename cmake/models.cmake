@@ -27,14 +27,19 @@ function(_emx_append_options list)
   set(${list} "${${list}}" PARENT_SCOPE)
 endfunction()
 
-# The C flags that a target of this directory gets, but for those that generator expressions choose.
+# The C flags that a target of this directory gets, but for those that its own generator expressions choose.
 function(_emx_directory_flags result)
-  string(TOUPPER "${CMAKE_BUILD_TYPE}" type)
+  set(by_type "")
+  foreach(type IN LISTS CMAKE_BUILD_TYPE CMAKE_CONFIGURATION_TYPES)
+    string(TOUPPER "${type}" type)
+    string(REPLACE ">" "$<ANGLE-R>" flags "${CMAKE_C_FLAGS_${type}}")
+    string(APPEND by_type "$<$<CONFIG:${type}>:${flags}>")
+  endforeach()
   get_directory_property(options COMPILE_OPTIONS)
   string(GENEX_STRIP "${options}" options)
   list(TRANSFORM options REPLACE "^SHELL:" "")
   list(JOIN options " " options)
-  set(${result} "${CMAKE_C_FLAGS} ${CMAKE_C_FLAGS_${type}} ${options}" PARENT_SCOPE)
+  set(${result} "${CMAKE_C_FLAGS} ${by_type} ${options}" PARENT_SCOPE)
 endfunction()
 
 # The core that the project builds for, or nothing if it does not say.

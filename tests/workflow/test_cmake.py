@@ -215,3 +215,14 @@ def test_ctest_finds_a_test_of_a_subdirectory_without_enable_testing(project):
     (project.source / "ml/models/CMakeLists.txt").write_text(calls)
     project.configure("add_subdirectory(ml)")
     assert "first_verify" in run("ctest", "--test-dir", project.build_folder, "--show-only")
+
+
+@pytest.mark.slow
+def test_ctest_takes_the_flags_of_the_chosen_configuration(project):
+    project.save(dense_model(1))
+    toolchain = ["--toolchain", f"{project.cmake_dir}/arm-none-eabi-gcc.cmake"]
+    text = 'emx_add_model(first MODEL "my model.onnx")\nemx_add_model_test(first)'
+    project.configure(text, *toolchain, generator="Ninja Multi-Config")
+    for configuration in ("Debug", "Release"):
+        command = run("ctest", "--test-dir", project.build_folder, "-C", configuration, "--show-only", "-V")
+        assert (" -O3 " in command) == (configuration == "Release")
