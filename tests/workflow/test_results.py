@@ -96,3 +96,9 @@ def test_a_terminated_verify_leaves_no_emulator_and_no_files(tmp_path):
     assert (process.returncode, list(scratch.glob("emx-*"))) == (143, [])
     with pytest.raises(ProcessLookupError):
         os.kill(int(started.read_text()), 0)
+
+
+@pytest.mark.parametrize(("budget", "advice"), [(100, "constants alone"), (400, "emx profile")])
+def test_a_missed_flash_budget_says_whether_linking_could_help(tmp_path, budget, advice):
+    with pytest.raises(emx.BudgetError, match=advice):
+        emx.compile(dense_model(0), tmp_path, max_flash=budget)
