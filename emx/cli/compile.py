@@ -8,10 +8,9 @@ from typing import Annotated, Any
 import typer
 
 from emx import api
-from emx.cli.plain_table import print_table, printable
+from emx.cli.plain_table import print_table, printable, short_name
 from emx.cli.shared_options import COMPILE_OPTIONS, Html, Model, given, with_options
 
-_LONGEST_NAME = 36
 _MOST_ROWS = 400
 
 
@@ -61,7 +60,7 @@ def _rows(steps: list[dict[str, Any]], within: str = "") -> Iterator[list[str]]:
         notes = [f"{entry['backend']} declined: {entry['reason']}" for entry in step["declined"]]
         yield [
             f"{within}{number}",
-            name if len(name) <= _LONGEST_NAME else f"...{name[3 - _LONGEST_NAME :]}",
+            short_name(name),
             "+".join(operators[:4]) + "+..." * (len(operators) > 4),
             step["dtype"],
             step["backend"],

@@ -2,14 +2,14 @@
 
 import typer
 
-from emx.cli.plain_table import print_table, printable
+from emx.cli.plain_table import print_table, printable, short_name
 from emx.profiling import Profile
 
 
 def print_profile(profile: Profile) -> None:
     rows = [
-        [str(index), step.name, step.kernel, f"{step.macs:,}", f"{step.instructions:,}", f"{step.share:.1%}"]
-        for index, step in enumerate(profile.steps)
+        [str(k), short_name(step.name), step.kernel, f"{step.macs:,}", f"{step.instructions:,}", f"{step.share:.1%}"]
+        for k, step in enumerate(profile.steps)
     ]
     rows.append(["", "whole run", "", f"{sum(step.macs for step in profile.steps):,}", f"{profile.instructions:,}", ""])
     headers = ["#", "Step", "Kernel", "MACs", "Instructions", "Share"]

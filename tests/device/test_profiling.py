@@ -5,6 +5,7 @@ import sys
 import numpy as np
 import pytest
 
+from emx.cli.profile_table import print_profile
 from emx.device.firmware import BuildOptions
 from emx.device.footprint import Footprint
 from emx.device.measure import measure_library
@@ -78,3 +79,9 @@ def test_agrees_with_the_meter(shared, tmp_path, core):
     measured = measure_library(library, SAMPLES[0], BuildOptions(find_target(core)))
     assert measured.instructions == pytest.approx(expected["instructions"], rel=0.01)
     assert measured.stack_bytes == pytest.approx(expected["stack"], abs=8)
+
+
+def test_the_table_shortens_a_long_name(capsys):
+    step = StepProfile("scope/" * 40 + "conv", "portable", "k", 0, 500, 1)
+    print_profile(Profile("kws", "cortex-m4", 500, (step,), Footprint(), 900, 100, Footprint()))
+    assert max(map(len, capsys.readouterr().out.splitlines())) < 120
