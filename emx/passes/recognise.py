@@ -12,7 +12,7 @@ from emx.ir.compute import AveragePool, Conv, IntegerConv, MatMul, Reduce, Resam
 from emx.ir.elementwise import Dequantize, Map, Quantize
 from emx.ir.fixed_point import INT32_MAX
 from emx.ir.graph import Graph, Node, Op, Quantization, Tensor
-from emx.ir.movement import Concat, Pad
+from emx.ir.movement import Concat, Pad, View
 from emx.ir.quantized import OutputCodes, weight_zero_points
 from emx.ir.types import FLOAT32, INT8, UINT8
 from emx.passes import int8_forms
@@ -105,6 +105,9 @@ class _Encoder:
                 return codes
         if codes := tabulate(b, y, goal):
             return codes
+        if unscaled := _as_gain(b, node, goal):
+            with b.attributed_to(node.origins, b.origins):
+                return self._encode(b, *unscaled, depth + 1)
         is_where = isinstance(op, Map) and op.function == "where"
         if not (_selects(op) or is_where) or (b.is_shared(y) and not isinstance(op, Concat | Pad)):
             return None
@@ -135,6 +138,18 @@ def _as_clamp(b: Rewriter, node: Node, goal: Goal) -> tuple[Tensor, Goal] | None
     bound = min(max(int(b.emit(Quantize(goal.quantization), found[2]).value.item()), low), high)
     output = OutputCodes(zero_point, bound, high) if found[0] == "max" else OutputCodes(zero_point, low, bound)
     return found[1], Goal(goal.scale, output)
+
+
+def _as_gain(b: Rewriter, node: Node, goal: Goal) -> tuple[Tensor, Goal] | None:
+    """A positive factor after a product of two activations, as in attention, only changes the scale wanted of it."""
+    found = constant_operand(node, node.inputs)
+    if not found or found[0] not in ("mul", "div") or found[2].size != 1 or not 1e-6 < found[2].value.item() < 1e6:
+        return None
+    function, x, constant = found
+    product = made_by(view.inputs[0] if (view := made_by(x, View)) else x, MatMul)
+    if b.is_shared(x) or not product or not all(made_by(z, Dequantize) for z in product.inputs):
+        return None
+    return x, Goal(goal.scale * constant.value.item() ** (1 if function == "div" else -1), goal.output)
 
 
 def _int8_form(b: Rewriter, node: Node, goal: Goal) -> Tensor | None:

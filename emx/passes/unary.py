@@ -5,7 +5,7 @@ import numpy as np
 from emx.builder import Builder
 from emx.ir.elementwise import Dequantize, Map, Quantize, Table
 from emx.ir.graph import Node, Tensor
-from emx.ir.types import INT8, INT32, Array
+from emx.ir.types import FLOAT32, INT8, INT32, UINT8, Array
 from emx.passes.int8_forms import Goal
 from emx.reference.run import apply
 
@@ -16,7 +16,7 @@ _MIN_FRACTION_BITS = 11  # rounding a slope then costs under 0.1 code
 
 
 def _chain(y: Tensor, *, past_clamps: bool) -> list[Node] | None:
-    """The nodes from one int8 tensor to `y`, if they are elementwise and read nothing else but constants.
+    """The nodes from one 8-bit tensor to `y`, if they are elementwise and read nothing else but constants.
 
     A Dequantize sinks past a clamp, so where a function reads both `x` and `max(x, 0)`, its branches part in int8.
     """
@@ -34,11 +34,18 @@ def _chain(y: Tensor, *, past_clamps: bool) -> list[Node] | None:
             return False
         if not isinstance(node.op, Dequantize) and (not isinstance(node.op, Map) or node.op.can_fail):
             return False
-        known = all(visit(z, depth + 1, is_codes or isinstance(node.op, Dequantize)) for z in node.inputs)
+        reads_codes = is_codes or isinstance(node.op, Dequantize) or _casts_bytes(node)
+        known = all(visit(z, depth + 1, reads_codes) for z in node.inputs)
         ordered[node] = None
         return known
 
     return list(ordered) if visit(y, 0) else None
+
+
+def _casts_bytes(node: Node) -> bool:
+    """As a model does that takes a camera's pixels and scales them itself."""
+    is_cast = isinstance(node.op, Map) and node.op.function == "cast"
+    return is_cast and node.input.dtype in (INT8, UINT8) and node.output.dtype == FLOAT32
 
 
 def _is_clamp(node: Node) -> bool:
@@ -54,7 +61,9 @@ def tabulate(b: Builder, y: Tensor, goal: Goal) -> Tensor | None:
     if np.prod(channels) > _MAX_CHANNELS:
         return None
     root = next(x for x in nodes[0].inputs if not x.is_constant)
-    values = {root: ALL_CODES.reshape(-1, *[1] * y.rank)}
+    values = {root: (np.arange(256, dtype=UINT8) if root.dtype == UINT8 else ALL_CODES).reshape(-1, *[1] * y.rank)}
+    with b.attributed_to():
+        root = b.flip_sign(root) if root.dtype == UINT8 else root
     for node in nodes:
         values[node.output] = apply(node.op, [x.value if x.is_constant else values[x] for x in node.inputs])[0]
     origins = [origin for node in nodes if not isinstance(node.op, Dequantize) for origin in node.origins]
@@ -64,7 +73,7 @@ def tabulate(b: Builder, y: Tensor, goal: Goal) -> Tensor | None:
                 apply(Quantize(goal.quantization), [values[y].ravel()])[0], goal.output.low, goal.output.high
             )
             return root if (codes == ALL_CODES).all() else b.emit(Table(codes.astype(np.int8)), root)
-        zero_point = next(node.op.quantization.zero_point for node in nodes if isinstance(node.op, Dequantize))
+        zero_point = next((node.op.quantization.zero_point for node in nodes if isinstance(node.op, Dequantize)), 0)
         return _two_slopes(b, root, zero_point, values[y].astype(np.float64) / goal.scale, goal)
 
 

@@ -176,3 +176,14 @@ def test_a_dynamically_quantized_lstm_multiplies_in_int8(scales):
     outputs = net.node("DynamicQuantizeLSTM", *inputs, outputs=3, hidden_size=3, direction="bidirectional", **MICROSOFT)
     report = verified(net.model(*outputs), samples=2, cflags=["-O0"])
     assert {step["dtype"] for step in report["steps"] if step["macs"]} == {"int8"}
+
+
+def test_scaled_pixels_and_scaled_attention_scores_stay_in_integers():
+    net = Net()
+    pixels = net.node("Div", net.node("Cast", net.input([1, 3, 8, 8], np.uint8), to=1), np.float32(255))
+    normalized = net.node("Mul", net.node("Sub", pixels, net.floats(3, 1, 1, scale=0.3)), 2 + net.floats(3, 1, 1))
+    scores = net.node("MatMul", net.codes_input([1, 2, 3, 5]), net.codes_input([1, 2, 5, 4]))
+    scaled = net.node("Div", scores, np.float32(2.2))
+    assert_integer(
+        net.model(net.quantize(pixels, 0.005, -99), net.quantize(normalized, 0.03), net.quantize(scaled, 0.2))
+    )
