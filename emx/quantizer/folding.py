@@ -13,6 +13,7 @@ from emx.quantizer.runner import node_session
 
 _RANDOM = ("Random", "Bernoulli", "Multinomial")
 _RESHAPES = ("Transpose", "Reshape", "Flatten", "Squeeze", "Unsqueeze")
+_STANDARDIZED_SPAN = 8.0  # four standard deviations each way
 
 
 def fold_constants(network: Network) -> None:
@@ -188,12 +189,16 @@ def _lone_normalization(network: Network, node: NodeProto, consumers: list[NodeP
     ]
 
 
-def scales_raw_features(network: Network, node: NodeProto) -> bool:
-    """Whether the node brings input features of unlike sizes to one size. Before it, no single scale suits them."""
-    affine = affine_form(network, node)
-    if affine is None or np.abs(affine[1]).max() <= 8 * np.abs(affine[1]).min():
+def scales_raw_features(network: Network, node: NodeProto, span: float = _STANDARDIZED_SPAN) -> bool:
+    """Whether the node brings input features to one size, or takes off a large mean. Before it, no one scale suits.
+
+    `span` is the range of the node's results.
+    """
+    if (affine := affine_form(network, node)) is None:
         return False
-    source, producers = affine[0], network.producers()
+    (source, factor, offset), producers = affine, network.producers()
+    if np.abs(factor).max() <= 8 * np.abs(factor).min() and np.abs(offset).max() <= 2 * span:
+        return False
     while source in producers:
         before = producers[source]
         if operator(before) in (*_RESHAPES, "Cast"):

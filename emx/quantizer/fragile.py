@@ -34,7 +34,7 @@ def fragile_nodes(network: Network, nodes: list[NodeProto], extents: Extents) ->
     rules = {
         "it meets NaN or infinity": _non_finite,
         "its values are too wide for int8, as masked scores are": _masked_scores,
-        "its input features differ too much in size to share a scale": _raw_features,
+        "its input features differ too much in size, or lie too far from 0, for one scale": _raw_features,
         "it is part of a normalization, whose variance int8 cannot hold": _spelled_out_normalization,
         "a logarithm or reciprocal needs its smallest values": _small_magnitudes,
     }
@@ -60,7 +60,8 @@ def _masked_scores(network: Network, nodes: list[NodeProto], extents: Extents) -
 def _raw_features(network: Network, nodes: list[NodeProto], extents: Extents) -> Iterator[NodeProto]:
     raw: set[str] = set()
     for node in reversed(nodes):
-        if raw.intersection(node.output) or scales_raw_features(network, node):
+        span = float(np.ptp([0, *extents.get(node.output[0], ())]))
+        if raw.intersection(node.output) or scales_raw_features(network, node, span):
             raw.update(node.input)
             yield node
 

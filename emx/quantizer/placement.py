@@ -35,7 +35,7 @@ _ARITHMETIC = _names("Add Sub Mul PRelu MatMul Softmax")
 _MOVES_ALL_INPUTS = _names("Concat Min Max")
 _MOVES_FIRST_INPUT = _names(
     "AveragePool DepthToSpace Expand Flatten Gather GlobalAveragePool GlobalMaxPool Identity MaxPool Pad ReduceMax "
-    "ReduceMean Reshape Resize Slice SpaceToDepth Split Squeeze Tile Transpose Unsqueeze"
+    "ReduceMean ReduceMin Reshape Resize Slice SpaceToDepth Split Squeeze Tile Transpose Unsqueeze"
 )
 _AVERAGES = _names("AveragePool GlobalAveragePool ReduceMean")
 SHAPE_READERS = _names("Shape Size")
@@ -145,6 +145,8 @@ def _role(network: Network, node: NodeProto) -> tuple[Role, list[str]] | None:
         return None
     if kind in _ARITHMETIC:
         return Role.ARITHMETIC, list(node.input)
+    if kind == "ReduceSum":
+        return Role.ARITHMETIC, node.input[:1]
     if kind in _MOVES_ALL_INPUTS | _MOVES_FIRST_INPUT:
         return Role.MOVEMENT, _moved(node)
     return None

@@ -61,6 +61,7 @@ WHOLLY_INT8 = {
         after_conv("p = MaxPool <kernel_shape = [2, 2]> (c) y = Relu (p)"),
         ["Conv", "Relu", "MaxPool"],
     ),
+    "sum and least": (after_conv("s = ReduceSum (c, rows) y = ReduceMin (s, columns)", rows=[2], columns=[3]), None),
     "shared weights": (after_conv("r = Relu (c) y = Conv (r, w)"), ["Conv", "Relu", "Conv"]),
     "relu6": (after_conv("y = Clip (c, low, high)", low=0.0, high=1.5), None),
     "clip with no upper bound": (after_conv("y = Clip (c, low, high)", low=-1.0, high=np.inf), None),
@@ -156,6 +157,12 @@ def test_features_of_unlike_sizes_are_normalized_in_float(tmp_path):
     result = Quantized(model, tmp_path, lambda samples: (samples + 1) * sizes)
     assert result.snr_db() > 30
     assert result.float_operators == ["Mul", "Sub"]
+
+
+@pytest.mark.parametrize("body", ["n = Sub (x, mean)", "n = BatchNormalization (x, one, one, mean, one)"])
+def test_a_large_mean_is_taken_off_in_float(tmp_path, body):
+    model = build((1, 4), f"{body} y = MatMul (n, w)", mean=np.full(4, 1013), one=np.ones(4), w=(4, 8))
+    assert Quantized(model, tmp_path, lambda samples: samples + 1013).snr_db() > 30
 
 
 def test_the_scheme_is_the_kernels(tmp_path):
