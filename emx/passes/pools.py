@@ -6,7 +6,7 @@ from itertools import groupby
 from emx.builder import Builder
 from emx.ir.compute import AveragePool, MaxPool, Pooling, Reduce, split_at
 from emx.ir.graph import Graph, Node, Tensor
-from emx.ir.window import global_axis
+from emx.ir.window import global_axis, unit_axis
 from emx.passes.rewrite import Rewriter, rewrite
 
 
@@ -25,8 +25,11 @@ def pool_over(b: Builder, x: Tensor, axes: Sequence[int], make: Callable[..., Po
         with b.attributed_to():
             x = b.transpose(x, [*axes, *(axis for axis in range(x.rank) if axis not in axes)])
         span = (0, len(axes) - 1)
-    outer, _, inner = split_at(x.shape, *span)
-    image = b.reshape(x, (outer, x.shape[span[0]], -1, inner))
+    outer, cells, inner = split_at(x.shape, *span)
+    if outer > 1:  # as rows, which stream, rather than as a batch
+        rows = b.reshape(x, (1, outer, cells, inner))
+        return b.reshape(b.emit(make(window=(unit_axis(outer), global_axis(cells))), rows), shape)
+    image = b.reshape(x, (1, x.shape[span[0]], -1, inner))
     return b.reshape(b.emit(make(window=tuple(map(global_axis, image.shape[1:3]))), image), shape)
 
 

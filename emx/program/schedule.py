@@ -4,6 +4,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 
 from emx.backends.call import KernelCall, Read, Scratch, Write
+from emx.backends.portable.dense_by_rows import dense_by_rows
 from emx.backends.portable.transpose_in_place import transpose_in_place
 from emx.backends.select import Choice, choices
 from emx.ir.control import Loop
@@ -21,6 +22,7 @@ from emx.target import Target
 
 _WORTH_COPYING = 0.98  # of the arena; a smaller gain is no more than another choice of bands
 _WORTH_LEAVING = 0.1  # of the arena: the scratch that a slower backend must save
+_NEEDS_WHOLE_INPUT = "needs its whole input at once, and the RAM budget streams this step by rows"
 
 
 def _with_own_outputs(graph: Graph, outside: Collection[Tensor]) -> Graph:
@@ -66,13 +68,18 @@ def _streaming_step(first: Step, target: Target, kernels: Sequence[str], storage
     if in_place := transpose_in_place(first.node):
         reason = (first.backend, "needs room for its input and its output at once; the RAM budget leaves room for one")
         return _step(first.node, Choice("portable", in_place, (reason,) * (first.backend != "portable")), storage)
+    dense = dense_by_rows(first.node)
+    # The tuned float kernel sums in another order, and every plan must give the same bytes.
+    if dense and storage.suits(dense) and (first.backend == "portable" or dense.dtype != FLOAT32):
+        declined = (*first.declined, *[(first.backend, _NEEDS_WHOLE_INPUT)] * (first.backend != "portable"))
+        return _step(first.node, Choice("portable", dense, declined), storage)
     if first.backend == "portable" or (first.call.rows or 1) > 1:
         return None
     passed: list[tuple[str, str]] = []
     for choice in choices(first.node, target, kernels):
         if (choice.call.rows or 1) > 1 and storage.suits(choice.call):
             return _step(first.node, choice._replace(declined=(*choice.declined, *passed)), storage)
-        passed.append((choice.backend, "needs its whole input at once, and the RAM budget streams this step by rows"))
+        passed.append((choice.backend, _NEEDS_WHOLE_INPUT))
     return None
 
 

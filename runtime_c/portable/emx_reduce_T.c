@@ -3,9 +3,14 @@
 
 #define SUM_BLOCK 128 /* a long float sum loses less to rounding in blocks */
 
-EMX_KERNEL void emx_reduce_sum_T(const emx_lines *lines, const emx_T *in, emx_T *out)
+#define FOR_EACH_LINE_OF_ROWS(start)                                            \
+    const emx_lines band = {rows * lines->outer, lines->length, lines->inner}; \
+    (void)first_row;                                                            \
+    EMX_FOR_EACH_LINE(start, &band)
+
+EMX_KERNEL void emx_reduce_sum_T(const emx_lines *lines, const emx_T *in, emx_T *out, int32_t first_row, int32_t rows)
 {
-    EMX_FOR_EACH_LINE(start, lines) {
+    FOR_EACH_LINE_OF_ROWS(start) {
         emx_T total = 0;
         for (int32_t k = 0; k < lines->length;) {
             emx_T sum = 0;
@@ -18,19 +23,30 @@ EMX_KERNEL void emx_reduce_sum_T(const emx_lines *lines, const emx_T *in, emx_T 
 }
 
 #define FOLD(combine)                                           \
-    EMX_FOR_EACH_LINE(start, lines) {                           \
+    FOR_EACH_LINE_OF_ROWS(start) {                              \
         emx_T result = in[start];                               \
         for (int32_t k = 1; k < lines->length; k++)             \
             result = combine(result, in[start + k * lines->inner]); \
         *out++ = result;                                        \
     }
 
-EMX_KERNEL void emx_reduce_prod_T(const emx_lines *lines, const emx_T *in, emx_T *out) { FOLD(emx_mul_T) }
-EMX_KERNEL void emx_reduce_max_T(const emx_lines *lines, const emx_T *in, emx_T *out) { FOLD(emx_max_T) }
-EMX_KERNEL void emx_reduce_min_T(const emx_lines *lines, const emx_T *in, emx_T *out) { FOLD(emx_min_T) }
+EMX_KERNEL void emx_reduce_prod_T(const emx_lines *lines, const emx_T *in, emx_T *out, int32_t first_row, int32_t rows)
+{
+    FOLD(emx_mul_T)
+}
+
+EMX_KERNEL void emx_reduce_max_T(const emx_lines *lines, const emx_T *in, emx_T *out, int32_t first_row, int32_t rows)
+{
+    FOLD(emx_max_T)
+}
+
+EMX_KERNEL void emx_reduce_min_T(const emx_lines *lines, const emx_T *in, emx_T *out, int32_t first_row, int32_t rows)
+{
+    FOLD(emx_min_T)
+}
 
 #define SEARCH(beats)                                                                 \
-    EMX_FOR_EACH_LINE(start, lines) {                                                 \
+    FOR_EACH_LINE_OF_ROWS(start) {                                                    \
         int32_t best = 0;                                                             \
         for (int32_t k = 1; k < lines->length; k++) {                                 \
             if (beats(in[start + k * lines->inner], in[start + best * lines->inner])) \
@@ -39,5 +55,12 @@ EMX_KERNEL void emx_reduce_min_T(const emx_lines *lines, const emx_T *in, emx_T 
         *out++ = best;                                                                \
     }
 
-EMX_KERNEL void emx_reduce_argmax_T(const emx_lines *lines, const emx_T *in, int64_t *out) { SEARCH(emx_above_T) }
-EMX_KERNEL void emx_reduce_argmin_T(const emx_lines *lines, const emx_T *in, int64_t *out) { SEARCH(emx_below_T) }
+EMX_KERNEL void emx_reduce_argmax_T(const emx_lines *lines, const emx_T *in, int64_t *out, int32_t first_row, int32_t rows)
+{
+    SEARCH(emx_above_T)
+}
+
+EMX_KERNEL void emx_reduce_argmin_T(const emx_lines *lines, const emx_T *in, int64_t *out, int32_t first_row, int32_t rows)
+{
+    SEARCH(emx_below_T)
+}

@@ -5,7 +5,7 @@ import pytest
 
 from tests.frontend.models import assert_same, run_onnx_runtime
 from tests.support.models import Net
-from tests.support.running import compiled, run
+from tests.support.running import assert_equals_reference, compiled, run
 
 SAME = {"pads": [1] * 4}
 
@@ -36,7 +36,20 @@ def zeros_round_a_max_pool(net):
     return net.node("MaxPool", x, kernel_shape=[3, 3], strides=[2, 2])
 
 
-@pytest.mark.parametrize("layers", [keras_1d, channel_shuffle, mirrored_padding, zeros_round_a_max_pool])
+def reductions(net):
+    x = net.node("LRN", conv(net, net.input([1, 1, 48, 8]), 6, 1, 3, 3, **SAME), size=3, alpha=0.5)
+    x = net.node("Sub", x, net.node("ReduceMin", x, np.array([1])))
+    return net.node("ReduceMean", x, np.array([3]))
+
+
+def flattened(net):
+    x = net.node("Flatten", conv(net, net.input([1, 1, 24, 8]), 6, 1, 3, 3, **SAME))
+    return net.node("Reshape", net.node("MatMul", x, net.floats(1152, 3)), np.array([1, 3, 1]))
+
+
+@pytest.mark.parametrize(
+    "layers", [keras_1d, channel_shuffle, mirrored_padding, zeros_round_a_max_pool, reductions, flattened]
+)
 def test_no_large_tensor_is_ever_whole(layers):
     net = Net()
     model = net.model(net.node("GlobalAveragePool", layers(net)))
@@ -58,3 +71,13 @@ def test_a_step_leaves_cmsis_nn_only_when_its_scratch_breaks_the_budget():
     (roomy,), (tight,) = (compiled(model, target="cortex-m55", max_ram=ram).report["steps"] for ram in ("16K", "2K"))
     assert (roomy["backend"], tight["backend"]) == ("cmsis-nn", "portable")
     assert "12400 bytes of scratch" in tight["declined"][0]["reason"]
+
+
+def test_an_int8_dense_layer_sums_a_flattened_image_by_rows():
+    net = Net()
+    x = net.dequantize(net.channels_last_conv(net.codes_input([1, 18, 10, 1], zero_point=3), (8, 1, 3, 3)), 0.1, -7)
+    weights, bias, scale = net.int8_parameters(x, (5, 1024))
+    model = net.model(net.quantize(net.node("Gemm", net.node("Flatten", x), weights, bias, transB=1), scale))
+    library = compiled(model, target="host", kernels="portable", max_ram=512)
+    assert library.report["steps"][-1]["kernel"] == "emx_dense_by_rows_s8"
+    assert_equals_reference(library, cflags=["-O0", "-Wall", "-Wextra", "-Werror"])

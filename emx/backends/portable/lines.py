@@ -3,12 +3,14 @@
 import numpy as np
 
 from emx.backends.call import Argument, Checkers, Field, Flash, KernelCall, Params, Read, Write
+from emx.backends.windowed import even_rows, map_rows
 from emx.c_syntax import type_suffix
 from emx.ir.compute import MatMul, Reduce, Softmax, split_at
 from emx.ir.graph import Node
 from emx.ir.quantized import QuantizedMatMul, QuantizedSoftmax, RescaledSoftmax
 from emx.ir.softmax_tables import softmax_exponentials
 from emx.ir.types import Shape
+from emx.memory.problem import Cost
 from emx.target import Target
 
 
@@ -24,10 +26,16 @@ def _call(node: Node, function: str, params: Params, macs: int = 0) -> KernelCal
 
 def reduction(node: Node, target: Target) -> KernelCall:
     """`split_reductions` has left only neighbouring axes, and no mean."""
-    op, x = node.op, node.input
+    op, x, y = node.op, node.input, node.output
     assert isinstance(op, Reduce)
-    lines = Params("emx_lines", line_fields(x.shape, op.axes[0], op.axes[-1]))
-    return _call(node, f"emx_reduce_{op.kind}_{type_suffix(x.dtype)}", lines)
+    outer, length, inner = split_at(x.shape, op.axes[0], op.axes[-1])
+    rows = map_rows(x) if outer > 1 else 1
+    return KernelCall(
+        function=f"emx_reduce_{op.kind}_{type_suffix(x.dtype)}",
+        params=Params("emx_lines", {"outer": outer // rows, "length": length, "inner": inner}),
+        args=[Read(x, even_rows(x, rows)), Write(y, even_rows(y, rows))],
+        dtype=x.dtype, rows=rows, cost=Cost(8 * x.size / rows, 30),
+    )  # fmt: skip
 
 
 def softmax(node: Node, target: Target) -> KernelCall:

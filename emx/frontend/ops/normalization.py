@@ -7,7 +7,7 @@ from emx.frontend.context import Context
 from emx.frontend.ops.arithmetic import power_of
 from emx.frontend.ops.reductions import l1_norm, l2_norm
 from emx.frontend.registry import onnx_op
-from emx.ir.compute import AveragePool, split_at
+from emx.ir.compute import AveragePool
 from emx.ir.graph import Tensor
 from emx.ir.types import FLOAT32, require
 from emx.ir.window import Axis, unit_axis
@@ -101,8 +101,9 @@ def local_response_normalization(
     b: Context, x: Tensor, *, size: int, alpha: float = 0.0001, beta: float = 0.75, bias: float = 1.0
 ) -> Tensor:
     require(x.dtype == FLOAT32 and x.rank > 1 and 0 < size < 1 << 16, f"cannot normalize {x} over {size} channels")
-    batch, channels, pixels = split_at(x.shape, 1)
+    pixels, channels = b.channels_last(x), x.shape[1]
     across = Axis(channels, channels, size, pad_before=(size - 1) // 2, pad_after=size // 2)
-    squares = b.reshape(b.mul(x, x), (batch, channels, 1, pixels))
-    means = b.emit(AveragePool(window=(across, unit_axis(1)), count_padding=True), squares)
-    return b.mul(x, power_of(b, b.add(b.mul(b.reshape(means, x.shape), alpha), bias), -beta))
+    squares = b.reshape(b.mul(pixels, pixels), (1, -1, channels, 1))
+    means = b.emit(AveragePool(window=(unit_axis(squares.shape[1]), across), count_padding=True), squares)
+    gains = power_of(b, b.add(b.mul(b.reshape(means, pixels.shape), alpha), bias), -beta)
+    return b.channels_first(b.mul(pixels, gains))
