@@ -3,7 +3,7 @@
 import numpy as np
 
 from emx.backends.call import Declined, Field, Read, Write
-from emx.ir.compute import Convolution
+from emx.ir.compute import Convolution, split_at
 from emx.ir.graph import Node, Tensor
 from emx.ir.quantized import QuantizedConv
 from emx.ir.types import Array
@@ -45,6 +45,12 @@ def write_rows(y: Tensor, align: int = 1) -> Write:
 def map_rows(y: Tensor) -> int:
     """The rows to give an elementwise step, so that they line up with those of the windowed steps round it."""
     return next((size for size in y.shape if size > 1), 1)
+
+
+def can_overwrite_lines(x: Tensor, axis: int) -> bool:
+    """A Softmax writes each element after its last use, if its lines are contiguous. One line is too little to save."""
+    outer, _, inner = split_at(x.shape, axis)
+    return inner == 1 < outer
 
 
 def even_rows(tensor: Tensor, rows: int) -> RowMap:

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from emx.ir.elementwise import Dequantize, Map, Quantize
 from emx.ir.graph import Graph, Node, Port, Quantization, Tensor
-from emx.ir.types import INT8, UINT8, DType
+from emx.ir.types import FLOAT32, INT8, UINT8, DType
 from emx.passes.rewrite import Rewriter, made_by, rewrite
 
 
@@ -73,6 +73,10 @@ def pass_codes(graph: Graph, dtype: DType) -> Graph:
         if quantization and y.dtype != dtype:
             y, quantization = b.flip_sign(y), _for_type(quantization, y.dtype, dtype)
         outputs.append(Port(port.name, y, quantization, port.dims and b.current(port.dims)))
+    for kind, ports, end in (("input", b.inputs, "quantize it first"), ("output", outputs, "dequantize it last")):
+        for port in ports:
+            if port.tensor.dtype == FLOAT32:
+                b.note(f"--io {dtype}: {kind} {port.name!r} stays float32, as the model does not {end}")
     return rewrite(b.finish(outputs), _cancel_flips)
 
 

@@ -81,3 +81,12 @@ def test_an_int8_dense_layer_sums_a_flattened_image_by_rows():
     library = compiled(model, target="host", kernels="portable", max_ram=512)
     assert library.report["steps"][-1]["kernel"] == "emx_dense_by_rows_s8"
     assert_equals_reference(library, cflags=["-O0", "-Wall", "-Wextra", "-Werror"])
+
+
+def test_a_softmax_of_each_pixel_overwrites_its_input():
+    net = Net()
+    scores = [net.node("Softmax", net.codes_input([1, 8, 8, 5])) for _ in range(2)]
+    codes = [net.quantize(y, 1 / steps, -128) for y, steps in zip(scores, (255, 256), strict=True)]
+    library = compiled(net.model(*codes, net.node("Softmax", net.input([16, 5]))), target="host", kernels="portable")
+    assert library.report["arena_bytes"] == 3 * 320
+    assert_equals_reference(library, cflags=["-O0"], sanitize=False)

@@ -187,3 +187,11 @@ def test_scaled_pixels_and_scaled_attention_scores_stay_in_integers():
     assert_integer(
         net.model(net.quantize(pixels, 0.005, -99), net.quantize(normalized, 0.03), net.quantize(scaled, 0.2))
     )
+
+
+def test_io_says_which_ports_stay_float():
+    net = Net()
+    y = net.node("Tanh", net.qdq(net.input([4], name="sound"), 0.1))
+    assert compiled(net.model(y), io="int8").report["warnings"] == [
+        f"--io int8: output {y!r} stays float32, as the model does not dequantize it last"
+    ]

@@ -4,7 +4,7 @@ import math
 
 from emx.backends.call import Argument, Checker, Declined, Field, KernelCall, Params, Read, Scratch, Write
 from emx.backends.cmsis_nn.geometry import decline_if_too_large, has_window_in_padding
-from emx.backends.windowed import axis_fields, even_rows, map_rows, read_window, write_rows
+from emx.backends.windowed import axis_fields, can_overwrite_lines, even_rows, map_rows, read_window, write_rows
 from emx.ir.compute import MaxPool, Pooling, split_at
 from emx.ir.graph import Node
 from emx.ir.quantized import OutputCodes, QuantizedAveragePool, QuantizedBinary, QuantizedSoftmax, RescaledSoftmax
@@ -91,7 +91,7 @@ def softmax(node: Node, target: Target) -> KernelCall | Declined:
     fields = {"lines": lines, "length": length, **op.factor._asdict(), "diff_min": op.diff_min}
     return KernelCall(
         function="emx_cmsis_softmax", kernel="arm_softmax_s8", params=Params("emx_cmsis_softmax_params", fields),
-        args=[Read(node.input), Write(node.output)], dtype=INT8,
+        args=[Read(node.input), Write(node.output)], dtype=INT8, in_place=can_overwrite_lines(node.input, op.axis),
     )  # fmt: skip
 
 

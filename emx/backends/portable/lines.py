@@ -3,9 +3,9 @@
 import numpy as np
 
 from emx.backends.call import Argument, Checkers, Field, Flash, KernelCall, Params, Read, Write
-from emx.backends.windowed import even_rows, map_rows
+from emx.backends.windowed import can_overwrite_lines, even_rows, map_rows
 from emx.c_syntax import type_suffix
-from emx.ir.compute import MatMul, Reduce, Softmax, split_at
+from emx.ir.compute import AlongAxis, MatMul, Reduce, Softmax, split_at
 from emx.ir.graph import Node
 from emx.ir.quantized import QuantizedMatMul, QuantizedSoftmax, RescaledSoftmax
 from emx.ir.softmax_tables import softmax_exponentials
@@ -21,7 +21,8 @@ def line_fields(shape: Shape, first: int, last: int | None = None) -> dict[str, 
 
 def _call(node: Node, function: str, params: Params, macs: int = 0) -> KernelCall:
     args: list[Argument] = [*map(Read, node.inputs), Write(node.output)]
-    return KernelCall(function=function, params=params, args=args, dtype=node.input.dtype, macs=macs)
+    in_place = isinstance(node.op, AlongAxis) and can_overwrite_lines(node.input, node.op.axis)
+    return KernelCall(function=function, params=params, args=args, dtype=node.input.dtype, macs=macs, in_place=in_place)
 
 
 def reduction(node: Node, target: Target) -> KernelCall:
