@@ -17,11 +17,11 @@ StrPath = str | os.PathLike[str]
 KERNELS = ("cmsis-nn", "tuned", "portable")
 # As a target or a header, these would clash with CMake's own targets or with the C library.
 _RESERVED = frozenset({
-    "all", "clean", "help", "install", "package", "test", "depend", "preinstall", "edit_cache", "rebuild_cache", "c",
-    "m", "gcc", "assert", "ctype", "errno", "features", "float", "inttypes", "limits", "locale", "math", "memory",
-    "newlib", "signal", "stdarg", "stdbool", "stddef", "stdint", "stdio", "stdlib", "string", "strings", "time",
-    "unistd", "emx",
+    "all", "clean", "help", "install", "depend", "preinstall", "edit_cache", "rebuild_cache", "assert", "ctype",
+    "errno", "features", "float", "inttypes", "limits", "locale", "math", "memory", "newlib", "signal", "stdarg",
+    "stdbool", "stddef", "stdint", "stdio", "stdlib", "string", "strings", "time", "unistd", "emx",
 })  # fmt: skip
+_NO_DEFAULT = ("test", "package")  # CMake takes these only in a project that uses CTest or CPack
 
 
 class CompileKeywords(TypedDict, total=False):
@@ -97,7 +97,8 @@ def _is_reserved(name: str) -> bool:
 def _name(given: str | None, model: object) -> str:
     if given is None:
         stem = identifier_part(Path(model).stem)[:64] if isinstance(model, str | os.PathLike) else ""
-        return stem if stem[:1].isalpha() and not _is_reserved(stem) else f"model_{stem}".rstrip("_")
+        will_do = stem[:1].isalpha() and not _is_reserved(stem) and stem not in _NO_DEFAULT
+        return stem if will_do else f"model_{stem}".rstrip("_")
     if not re.fullmatch(r"[A-Za-z][A-Za-z0-9_]{0,99}", given):
         raise InputError(f"--name {given!r} is no C identifier; use a letter, then letters, digits and underscores")
     if _is_reserved(given):
