@@ -8,7 +8,7 @@ from typing import Annotated, Any
 import typer
 
 from emx import api
-from emx.cli.plain_table import print_table, printable, short_name
+from emx.cli.plain_table import fits, print_table, printable, short_name
 from emx.cli.shared_options import COMPILE_OPTIONS, Html, Model, given, with_options
 
 _MOST_ROWS = 400
@@ -32,11 +32,7 @@ def compile(
     """
     report = api.compile(model, out_dir, html=html, depfile=depfile, **given(options))
     rows = list(_rows(report["steps"]))
-    print_table(
-        ["#", "Step", "Operators", "Type", "Backend", "Kernel", "MACs", "Notes"],
-        rows[:_MOST_ROWS],
-        numeric=["#", "MACs"],
-    )
+    _print_steps(rows[:_MOST_ROWS])
     if len(rows) > _MOST_ROWS:
         print(f"... and {len(rows) - _MOST_ROWS:,} more in report.json")
     print(
@@ -52,6 +48,20 @@ def compile(
     for warning in report["warnings"]:
         print(f"emx: warning: {printable(warning)}", file=sys.stderr)
     print(f"Wrote the library {report['name']} for {report['target']} to {printable(str(out_dir))}")
+
+
+def _print_steps(rows: list[list[str]]) -> None:
+    headers = ["#", "Step", "Operators", "Type", "Backend", "Kernel", "MACs", "Notes"]
+    if fits([headers, *rows]):
+        print_table(headers, rows, numeric=["#", "MACs"])
+        return
+    print_table(headers[:-1], [row[:-1] for row in rows], numeric=["#", "MACs"], elastic="Step")
+    numbers_by_note: dict[str, list[str]] = {}
+    for number, *_, note in rows:
+        if note:
+            numbers_by_note.setdefault(note, []).append(number)
+    for note, numbers in numbers_by_note.items():
+        print(f"Step{'s' * (len(numbers) > 1)} {', '.join(numbers)}: {printable(note)}")
 
 
 def _rows(steps: list[dict[str, Any]], within: str = "") -> Iterator[list[str]]:

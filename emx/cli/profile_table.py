@@ -13,7 +13,7 @@ def print_profile(profile: Profile) -> None:
     ]
     rows.append(["", "whole run", "", f"{sum(step.macs for step in profile.steps):,}", f"{profile.instructions:,}", ""])
     headers = ["#", "Step", "Kernel", "MACs", "Instructions", "Share"]
-    print_table(headers, rows, numeric=["#", *headers[3:]])
+    print_table(headers, rows, numeric=["#", *headers[3:]], elastic="Step")
     flash = profile.flash
     typer.echo(
         f"\nInstructions are counted under QEMU for {profile.target}; they are not cycles.\n"

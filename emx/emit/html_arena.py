@@ -37,6 +37,7 @@ def _shortened(name: str, width: float, height: float) -> str:
     room = int((width - 6) / _LETTER_WIDTH)
     if room < 4 or height < _LINE_HEIGHT:
         return ""
+    name = name if len(name) <= room else name.partition(";")[0]  # TFLite joins the names of fused nodes
     return name if len(name) <= room else f"…{name[1 - room :]}"
 
 

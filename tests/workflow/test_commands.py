@@ -43,6 +43,14 @@ def test_real_parts(shared, tmp_path, part, model, options, status, expected):
     assert (tmp_path / "report.json").exists() == (status == 0)
 
 
+def test_a_narrow_terminal_gets_one_line_for_each_step_and_the_reasons_below(tmp_path):
+    arguments = ["compile", str(KEYWORD), "-o", str(tmp_path), "--kernels", "tuned"]
+    lines = CliRunner().invoke(app, arguments, env={"COLUMNS": "90", "FORCE_COLOR": "1", "TERM": "xterm"}).output
+    lines, steps = lines.splitlines(), json.loads((tmp_path / "report.json").read_text())["steps"]
+    assert all(step["kernel"] in line for step, line in zip(steps, lines[1:], strict=False))
+    assert lines[len(steps) + 1].startswith("Step 8: tuned declined: the pool is global")
+
+
 @pytest.mark.slow
 def test_profile_judges_a_baseline_and_the_linked_flash(tmp_path):
     def profile(*options, status=0):
@@ -59,10 +67,10 @@ def test_profile_judges_a_baseline_and_the_linked_flash(tmp_path):
 
 def test_profile_agrees_with_the_meter_on_the_same_input(shared, tmp_path):
     """Soft float makes the count depend on the data."""
-    folder, options = shared / "models/mnist_fp32", ["--name", "m", "--target", "cortex-m3"]
+    folder, options = shared / "models/mnist_fp32", ["--name", "m", "--target", "cortex-m0plus"]
     run(*EMX, "compile", folder / "model.onnx", *options, "-o", tmp_path / "m")
     run(*EMX, "profile", folder / "model.onnx", *options, "--data", folder / "data.npz", "--json", tmp_path / "m.json")
-    meter = [EMX[0], shared / "meter/meter", "--core", "cortex-m3", "library", tmp_path / "m", folder / "data.npz"]
+    meter = [EMX[0], shared / "meter/meter", "--core", "cortex-m0plus", "library", tmp_path / "m", folder / "data.npz"]
     theirs = run(*meter, "--name", "m", "--samples", "1")
     theirs, ours = json.loads(theirs[theirs.index("{") :]), json.loads((tmp_path / "m.json").read_text())
     assert ours["instructions"] == pytest.approx(theirs["instructions"], rel=0.01)
