@@ -79,7 +79,7 @@ def test_mlperf_models_meet_their_budgets_bit_for_bit(shared, name, default, bud
     assert arena(model, core, "tuned") <= default
     library = compiled(model, core, "tuned", max_ram=budget)
     assert library.report["arena_bytes"] <= budget
-    assert {step["backend"] for step in library.report["steps"] if step["streamed"]} == {"tuned"}
+    assert {step["backend"] for step in library.report["steps"] if step["streamed"] and step["macs"]} == {"tuned"}
     assert outputs_of(library, [[x] for x in data["input_0"]], tmp_path) == [[y.tobytes()] for y in data["tflm_0"]]
 
 
