@@ -1,12 +1,14 @@
 """The constant arrays of a library. Equal ones are stored once."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from emx.c_syntax import c_type, float_literal, integer_literal
 from emx.emit.names import Names
-from emx.ir.types import FLOAT32, Array
+from emx.ir.types import BOOL, FLOAT32, Array
 
 
 @dataclass
@@ -20,15 +22,13 @@ class Constant:
         return c_type(self.array.dtype)
 
     def rows(self) -> list[str]:
-        array = self.array
-        if array.dtype == FLOAT32 and np.isfinite(array).all():
-            words = [f"{value:.8e}f" for value in array.tolist()]
-        elif array.dtype.itemsize < 4:
-            words = list(map(str, array.astype(np.int32).tolist()))
+        array, count = self.array, 24 if self.array.dtype.itemsize == 1 else 8
+        spell: Callable[[Any], str]
+        if array.dtype == FLOAT32:
+            spell = "{:.8e}f".format if np.isfinite(array).all() else float_literal
         else:
-            words = list(map(float_literal if array.dtype == FLOAT32 else integer_literal, array.tolist()))
-        count = 24 if array.dtype.itemsize == 1 else 8
-        return [", ".join(words[start : start + count]) for start in range(0, len(words), count)]
+            spell = "{:d}".format if array.dtype == BOOL else str if array.dtype.itemsize < 4 else integer_literal
+        return [", ".join(map(spell, array[start : start + count].tolist())) for start in range(0, array.size, count)]
 
 
 class Constants:

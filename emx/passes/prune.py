@@ -39,10 +39,8 @@ def _sees_padding(op: Op) -> bool:
 def _without_constants(op: QuantizedConv, low: Array, high: Array) -> tuple[QuantizedConv, Array, Array]:
     """The same convolution for inputs within those bounds, and the bounds of its output."""
     filters = len(op.weights)
-    low, high = (
-        np.repeat((bound - op.input_zero_point).reshape(op.groups, -1), filters // op.groups, 0)
-        for bound in (low, high)
-    )
+    low, high = ((bound - op.input_zero_point).astype(np.int16).reshape(op.groups, -1) for bound in (low, high))
+    low, high = (np.repeat(bound, filters // op.groups, 0) for bound in (low, high))
     if op.rows.touches_padding or op.columns.touches_padding:
         low, high = np.minimum(low, 0), np.maximum(high, 0)
     positive, negative = (part(op.weights, 0).sum(axis=(1, 2), dtype=np.int64) for part in (np.maximum, np.minimum))
