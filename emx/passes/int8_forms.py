@@ -86,9 +86,10 @@ def conv(b: Builder, op: Conv, x: Codes, weights: Tensor, bias: Tensor, goal: Go
     factors, exact = units / goal.scale, bias.data / units
     if bias.grid:
         exact = np.where(np.isclose(bias.grid.scales, units, rtol=1e-6, atol=0), bias.grid.levels, exact)
-    # A bias past int32 beside weights too small to move the result: the channel is its bias alone.
+    # Beside weights too small to move the result, a channel is its bias alone, which may need a unit of its own.
     reach = 255 * np.abs(levels).sum(axis=(1, 2, 3))
-    alone = (np.abs(exact) > INT32_MAX) & (reach * factors < 0.05)
+    misfits = (np.abs(exact) > INT32_MAX) | (np.abs(exact - np.rint(exact)) * factors > 0.1)
+    alone = misfits & (reach * factors < 0.05)
     exact, factors = (
         np.where(alone, np.clip(exact * factors, -512, 512) * 256, exact),
         np.where(alone, 1 / 256, factors),

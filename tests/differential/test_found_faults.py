@@ -53,6 +53,15 @@ def test_a_batch_normalization_whose_gain_has_decayed_to_a_subnormal(shift):
     assert QuantizedConv in judged(net.model(net.quantize(y, 0.05, 3)))
 
 
+def test_a_gain_of_zero_beside_gains_that_shrink_a_coarse_input():
+    net = Net()
+    x = net.codes_input((1, 4, 1, 1), 800)
+    weights, _, _ = net.int8_parameters(x, (4, 4, 1, 1))
+    gains, ones = np.float32([1e-5, 0, 1e-5, 0]), np.ones(4, np.float32)
+    y = net.node("BatchNormalization", net.node("Conv", x, weights), gains, 0.3 * ones, 0 * ones, ones)
+    assert QuantizedConv in judged(net.model(net.quantize(y, 0.01, 3)))
+
+
 @pytest.mark.parametrize("dtype", [np.int8, np.uint8])
 def test_a_bilinear_resize_of_codes_stays_in_integers(dtype):
     net = Net()
