@@ -104,7 +104,8 @@ class KernelCall:
     # assume that what one call reads and what it writes are apart.
     rows: int | None = None
     cost: Cost | None = None  # by default, estimated from `macs` and the output's size
-    # The call is repeated for each image of a batch, with the tensors advanced by equal parts.
+    # The call is repeated for each image of a batch, with the tensors advanced by equal parts. `rows`, the row maps
+    # and `cost` are those of one image.
     images: int = 1
     # The output may start at or before any input of its own shape, whose elements are no smaller.
     in_place: bool = False

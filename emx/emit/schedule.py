@@ -3,7 +3,7 @@
 import itertools
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 from emx.backends.call import Argument, Field, Flash, OutputStride, Read, Scratch, Write
 from emx.c_syntax import c_type, comment_text, identifier_part, literal
@@ -16,9 +16,11 @@ from emx.ir.graph import Tensor
 from emx.ir.types import describe_shape
 from emx.memory.plan import Call, Move
 from emx.program.steps import Program, Step
+from emx.program.storage import Storage
 from emx.program.tasks import is_planned
 
 _ARENA = "memory"
+_Record: TypeAlias = tuple[int | None, list[int]]  # a step's number, or None for a slide; and its values
 
 
 class _Run(NamedTuple):
@@ -35,6 +37,36 @@ class _Symbols:
     label: str
     function: str
     params: str | None
+
+
+class _Piece(NamedTuple):
+    """The same rows of one or more images. A kernel sees one image at a time."""
+
+    image: int
+    images: int
+    first_row: int
+    rows: int
+
+
+def _pieces(step: Step, call: Call) -> Iterator[_Piece]:
+    """A range of a batch's rows is the end of an image, then whole images, then the start of one."""
+    height = step.call.rows or 1
+    if not step.task.rows:
+        yield _Piece(0, step.call.images, 0, height)
+        return
+    row, stop = call.first_row, call.first_row + call.rows
+    while row < stop:
+        image, first = divmod(row, height)
+        rows = min(height - first, stop - row)
+        images = (stop - row) // height if rows == height else 1
+        yield _Piece(image, images, first, rows)
+        row += images * rows
+
+
+def _image_bytes(step: Step, arg: Read | Write, storage: Storage) -> int:
+    """How far the pointer advances from one image to the next."""
+    advances = step.call.images > 1 and (isinstance(arg, Write) or arg.per_image)
+    return storage.place(arg.tensor).size // step.call.images if advances else 0
 
 
 def describe(step: Step) -> str:
@@ -65,33 +97,29 @@ class ScheduleWriter:
         run, lines = _Run(program, outside, base, traced), list[str]()
         numbers = {step.task: number for number, step in enumerate(program.steps)}
         for stage in program.plan.stages:
-            if len(stage) == 1 and isinstance(call := stage[0], Call):
-                number = numbers[call.task]
-                statements = self._call(run, number, list(map(str, self._values(run, number, call))))
-                lines += ["", self._heading(run, number), *statements]
+            records: list[_Record] = []
+            for action in stage:
+                if isinstance(action, Move):
+                    records.append((None, [action.destination + base, action.source + base, action.size]))
+                else:
+                    step = program.steps[number := numbers[action.task]]
+                    records += [(number, self._values(run, step, action, piece)) for piece in _pieces(step, action)]
+            if len(records) == 1 and (only := records[0][0]) is not None:
+                statements = self._call(run, only, list(map(str, records[0][1])))
+                lines += ["", self._heading(run, only), *statements]
             else:
-                lines += self._table_stage(
-                    run, stage, [numbers[x.task] if isinstance(x, Call) else None for x in stage]
-                )
+                lines += self._table_stage(run, records)
         return lines
 
     def _heading(self, run: _Run, number: int) -> str:
         step = run.program.steps[number]
         return f"/* step {number}, {self._declare(run, step).label}: {describe(step)} */"
 
-    def _table_stage(self, run: _Run, stage: Sequence[Call | Move], numbers: Sequence[int | None]) -> list[str]:
+    def _table_stage(self, run: _Run, records: Sequence[_Record]) -> list[str]:
         """Several calls are rows of a table. What is the same in all calls of a step stays in the code."""
-        records = [
-            [action.destination + run.base, action.source + run.base, action.size]
-            if isinstance(action, Move)
-            else self._values(run, number or 0, action)
-            for action, number in zip(stage, numbers, strict=True)
-        ]
         cases, varying = [], {}
-        for kind, number in enumerate(dict.fromkeys(numbers)):
-            columns = list(
-                zip(*(record for record, n in zip(records, numbers, strict=True) if n == number), strict=True)
-            )
+        for kind, number in enumerate(dict.fromkeys(n for n, _ in records)):
+            columns = list(zip(*(record for n, record in records if n == number), strict=True))
             varying[number] = kind, [k for k, column in enumerate(columns) if len(set(column)) > 1]
             fields = itertools.count(1)
             values = [f"row[{next(fields)}]" if len(set(column)) > 1 else str(column[0]) for column in columns]
@@ -101,68 +129,71 @@ class ScheduleWriter:
                 cases.append(["/* slide the rows that are still needed */", move])
             else:
                 cases.append([self._heading(run, number), *self._call(run, number, values)])
-        rows = [
-            [varying[n][0], *(record[k] for k in varying[n][1])] for record, n in zip(records, numbers, strict=True)
-        ]
+        rows = [[varying[n][0], *(record[k] for k in varying[n][1])] for n, record in records]
         width, size = max(map(len, rows)), 2 if max(map(max, rows)) < 1 << 16 else 4
         self.table_bytes += len(rows) * width * size + 2
         table = {"name": self._names.unique("calls"), "c_type": "uint16_t" if size == 2 else "int32_t", "rows": rows}
         self.definitions.append(render("table.c.j2", width=width, **table))
         return render("stage.c.j2", cases=cases, **table).splitlines()
 
-    def _values(self, run: _Run, number: int, call: Call) -> list[int]:
+    def _values(self, run: _Run, step: Step, call: Call, piece: _Piece) -> list[int]:
         """What can differ between the calls of a step, in the order in which `_call` takes it."""
-        step, storage = run.program.steps[number], run.program.storage
-        reads, writes, scratch = iter(call.reads), iter(call.writes), iter(call.scratch)
-        first, count = (call.first_row, call.rows) if step.task.rows else (0, step.call.rows or 1)
-        values = [first, count]
+        storage, values = run.program.storage, list(piece)
+        reads, writes = zip(step.task.reads, call.reads, strict=True), zip(step.task.writes, call.writes, strict=True)
+        scratch, row = iter(call.scratch), piece.image * (step.call.rows or 1) + piece.first_row
         for arg in step.call.args:
-            if isinstance(arg, Write):
-                values.append(next(writes) + run.base)
-            elif isinstance(arg, Read) and is_planned(arg, storage):
-                values.append(next(reads) + run.base)
-            elif isinstance(arg, Read):
-                values.append(storage.place(arg.tensor).offset)
-            elif isinstance(arg, Scratch) and arg.size:
+            if isinstance(arg, Scratch) and arg.size:
                 values.append(next(scratch) + run.base)
-            # The plan has already moved a pointer to its first row, where it knows of the rows.
-            if isinstance(arg, Read) and arg.rows and not (step.task.rows and is_planned(arg, storage)):
-                values[-1] += arg.rows.first[first] * arg.rows.row_bytes
+            if not isinstance(arg, Read | Write):
+                continue
+            address, rows = storage.place(arg.tensor).offset, None
+            if is_planned(arg, storage):
+                access, address = next(writes if isinstance(arg, Write) else reads)
+                address, rows = address + run.base, access.rows
+            if rows:  # the plan has already moved the pointer to the call's first row
+                address += (rows.first[row] - rows.first[call.first_row]) * rows.row_bytes
+            else:
+                address += piece.image * _image_bytes(step, arg, storage)
+                address += arg.rows.first[piece.first_row] * arg.rows.row_bytes if arg.rows else 0
+            values.append(address)
         return values
 
     def _call(self, run: _Run, number: int, values: Sequence[str]) -> list[str]:
-        step, (first, count, *rest) = run.program.steps[number], values
+        step, (image, images, first, count, *rest) = run.program.steps[number], values
         call, symbols, addresses = step.call, self._declare(run, step), iter(rest)
         written: list[tuple[Write, str]] = []
+        in_loop = call.images > 1 and images != "1"
         arguments = [f"&{symbols.params}"] if symbols.params else []
         for arg in call.args:
             if isinstance(arg, Read | Write):
                 address = next(addresses)
-                arguments.append(self._pointer(run, step, arg, address))
+                arguments.append(self._pointer(run, step, arg, address, in_loop))
                 written += [(arg, address)] if isinstance(arg, Write) else []
             else:
                 arguments.append(self._other_argument(symbols.label, arg, addresses))
         text = f"{symbols.function}({', '.join(arguments + ([first, count] if call.rows else []))})"
         lines = [f"{self.macro}_CHECK({text});" if call.can_fail else f"{text};"]
-        if call.images > 1:
-            lines = [f"for (int32_t image = 0; image < {call.images}; image++)", f"    {lines[0]}"]
+        if in_loop:
+            lines = [f"for (int32_t image = 0; image < {images}; image++)", f"    {lines[0]}"]
         if not run.traced:
             return lines
         lines = [f"{self.macro}_BEGIN({number});", *lines, f"{self.macro}_END({number});"]
         for (arg, address), access in zip(written, step.task.writes, strict=True):
-            span = (
-                f"{first} * {access.rows.row_bytes}, {count} * {access.rows.row_bytes}"
-                if access.rows
-                else f"0, {access.size}"
-            )
+            if call.images <= 1:
+                start, length, unit = (first, count, access.rows.row_bytes) if access.rows else ("0", "1", access.size)
+            elif access.rows:
+                start, length, unit = f"({image} * {call.rows} + {first})", f"{images} * {count}", access.rows.row_bytes
+            else:
+                start, length, unit = image, images, access.size // call.images
+            span = f"{start} * {unit}, {length} * {unit}"
             lines.append(f"{self.macro}_WROTE({number}, {step.node.outputs.index(arg.tensor)}, {address}, {span});")
         return lines
 
-    def _pointer(self, run: _Run, step: Step, arg: Read | Write, address: str) -> str:
-        place, call = run.program.storage.place(arg.tensor), step.call
+    def _pointer(self, run: _Run, step: Step, arg: Read | Write, address: str, in_loop: bool) -> str:
+        place = run.program.storage.place(arg.tensor)
         terms = [address, str(place.stripe.start if place.stripe else 0)]
-        if call.images > 1 and (isinstance(arg, Write) or arg.per_image):
-            terms.append(f"image * {place.size // call.images}")
+        if in_loop and (image_bytes := _image_bytes(step, arg, run.program.storage)):
+            terms.append(f"image * {image_bytes}")
         kind = f"{'const ' * isinstance(arg, Read)}{c_type(arg.tensor.dtype)} *"
         if not isinstance(place.home, Tensor):
             return f"({kind})({' + '.join([_ARENA, terms[0], *(term for term in terms[1:] if term != '0')])})"

@@ -4,9 +4,11 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 
 from emx.backends.call import KernelCall, Read, Scratch, Write
+from emx.backends.images import by_images
 from emx.backends.portable.dense_by_rows import dense_by_rows
+from emx.backends.portable.pad_by_rows import pad_by_rows
 from emx.backends.portable.transpose_in_place import transpose_in_place
-from emx.backends.select import Choice, choices
+from emx.backends.select import BACKENDS, Choice, choices
 from emx.ir.control import Loop
 from emx.ir.graph import Graph, Node, Tensor
 from emx.ir.movement import Slice, View
@@ -73,6 +75,11 @@ def _streaming_step(first: Step, target: Target, kernels: Sequence[str], storage
     if dense and storage.suits(dense) and (first.backend == "portable" or dense.dtype != FLOAT32):
         declined = (*first.declined, *[(first.backend, _NEEDS_WHOLE_INPUT)] * (first.backend != "portable"))
         return _step(first.node, Choice("portable", dense, declined), storage)
+    if not first.bodies:
+        own = BACKENDS[first.backend][type(first.node.op)]
+        finer = by_images(first.node, lambda one: pad_by_rows(one) or own(one, target)) or pad_by_rows(first.node)
+        if finer and storage.suits(finer):
+            return _step(first.node, Choice(first.backend, finer, first.declined), storage)
     if first.backend == "portable" or (first.call.rows or 1) > 1:
         return None
     passed: list[tuple[str, str]] = []

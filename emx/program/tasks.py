@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from emx.backends.call import KernelCall, Read, Scratch, Write
-from emx.memory.problem import Access, Buffer, Cost, Task
+from emx.memory.problem import Access, Buffer, Cost, RowMap, Task
 from emx.program.storage import Storage
 
 
@@ -11,8 +11,28 @@ def is_planned(argument: Read | Write, storage: Storage) -> bool:
     return isinstance(storage.place(argument.tensor).home, Buffer)
 
 
-def _access(argument: Read | Write, storage: Storage, by_rows: bool) -> Access:
-    place, rows = storage.place(argument.tensor), argument.rows if by_rows else None
+def _task_rows(call: KernelCall) -> int | None:
+    """The rows of a batch are those of its images, one image after another."""
+    if call.images == 1:
+        return call.rows
+    is_empty = not all(arg.tensor.size for arg in call.args if isinstance(arg, Read | Write))
+    return None if is_empty or not call.rows else call.images * call.rows
+
+
+def _row_map(argument: Read | Write, call: KernelCall) -> RowMap | None:
+    if call.images == 1:
+        return argument.rows
+    if not (argument.per_image if isinstance(argument, Read) else argument.rows):
+        return None
+    assert call.rows
+    image_bytes = argument.tensor.nbytes // call.images
+    rows = argument.rows or RowMap(image_bytes, [0] * call.rows, [1] * call.rows)
+    tops = [image * image_bytes // rows.row_bytes for image in range(call.images)]
+    return RowMap(rows.row_bytes, *([top + row for top in tops for row in edge] for edge in (rows.first, rows.stop)))
+
+
+def _access(argument: Read | Write, call: KernelCall, storage: Storage) -> Access:
+    place, rows = storage.place(argument.tensor), _row_map(argument, call) if _task_rows(call) is not None else None
     assert isinstance(place.home, Buffer)
     if rows and place.stripe:
         rows = replace(rows, row_bytes=rows.row_bytes // place.stripe.width * place.stripe.period)
@@ -32,16 +52,18 @@ def task_for(name: str, call: KernelCall, storage: Storage) -> Task:
     scratch = [
         Buffer(f"{name} (scratch)", arg.size, arg.align) for arg in call.args if isinstance(arg, Scratch) and arg.size
     ]
-    rows = call.rows if call.images == 1 else None
+    rows = _task_rows(call)
     cost = call.cost or Cost(
         (2 * call.macs + 10 * sum(arg.tensor.size for arg in writes)) / (call.images * (call.rows or 1))
     )
     if rows is None:
         cost = Cost(call.images * (cost.per_call + cost.per_row * (call.rows or 1)), 0)
+    elif call.images > 1:  # each further image is one more call of the kernel
+        cost = cost._replace(per_row=cost.per_row + cost.per_call * (call.images - 1) / rows)
     return Task(
         name,
-        tuple(_access(arg, storage, rows is not None) for arg in reads),
-        tuple(_access(arg, storage, rows is not None) for arg in writes),
+        tuple(_access(arg, call, storage) for arg in reads),
+        tuple(_access(arg, call, storage) for arg in writes),
         cost,
         tuple(scratch),
         rows,
