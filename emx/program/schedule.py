@@ -9,6 +9,7 @@ from emx.backends.portable.dense_by_rows import dense_by_rows
 from emx.backends.portable.pad_by_rows import pad_by_rows
 from emx.backends.portable.transpose_in_place import transpose_in_place
 from emx.backends.select import BACKENDS, Choice, choices
+from emx.backends.tuned.dense_by_rows import tuned_by_rows
 from emx.ir.control import Loop
 from emx.ir.graph import Graph, Node, Tensor
 from emx.ir.movement import Slice, View
@@ -65,16 +66,28 @@ def _step(node: Node, choice: Choice, storage: Storage, bodies: tuple[Program, .
     return Step(node, choice.backend, choice.call, choice.declined, task_for(name, choice.call, storage), bodies)
 
 
+def _dense_by_rows(first: Step, target: Target, kernels: Sequence[str]) -> Choice | None:
+    """A float layer stays on its backend, since each rounds in its own way and every plan must give the same bytes."""
+    if not (call := dense_by_rows(first.node)):
+        return None
+    backend, is_float = "portable", call.dtype == FLOAT32
+    may_be_tuned = first.backend == "tuned" if is_float else "tuned" in kernels
+    if may_be_tuned and (tuned := tuned_by_rows(first.node, call, target)):
+        backend, call = "tuned", tuned
+    if first.backend == backend:
+        return Choice(backend, call, first.declined)
+    reasons = (*first.declined, (first.backend, _NEEDS_WHOLE_INPUT))
+    declined = tuple((name, reason) for name, reason in reasons if name not in (backend, "portable"))
+    return None if is_float else Choice(backend, call, declined)
+
+
 def _streaming_step(first: Step, target: Target, kernels: Sequence[str], storage: Storage) -> Step | None:
     """The step in less RAM: in place, or on the best backend that can do ranges of rows, when the chosen one cannot."""
     if in_place := transpose_in_place(first.node):
         reason = (first.backend, "needs room for its input and its output at once; the RAM budget leaves room for one")
         return _step(first.node, Choice("portable", in_place, (reason,) * (first.backend != "portable")), storage)
-    dense = dense_by_rows(first.node)
-    # The tuned float kernel sums in another order, and every plan must give the same bytes.
-    if dense and storage.suits(dense) and (first.backend == "portable" or dense.dtype != FLOAT32):
-        declined = (*first.declined, *[(first.backend, _NEEDS_WHOLE_INPUT)] * (first.backend != "portable"))
-        return _step(first.node, Choice("portable", dense, declined), storage)
+    if (dense := _dense_by_rows(first, target, kernels)) and storage.suits(dense.call):
+        return _step(first.node, dense, storage)
     if not first.bodies:
         own = BACKENDS[first.backend][type(first.node.op)]
         finer = by_images(first.node, lambda one: pad_by_rows(one) or own(one, target)) or pad_by_rows(first.node)

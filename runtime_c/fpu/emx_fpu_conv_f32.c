@@ -108,3 +108,35 @@ EMX_KERNEL void emx_fpu_conv_f32(const emx_fpu_conv_f32_params *p, const float *
         }
     }
 }
+
+EMX_KERNEL void emx_fpu_dense_by_rows_f32(const emx_fpu_dense_by_rows_f32_params *p, const float *in, float *out,
+                                          void *scratch, int32_t first_row, int32_t rows)
+{
+    const int32_t block_size = 8 + 8 * p->rows * p->row_size, is_last = first_row + rows == p->rows;
+    emx_word *kept = scratch;
+    emx_tile_job job;
+    job.block_step = job.in_step = job.out_step = 0;
+    job.length = rows * p->row_size;
+    job.clamps = is_last ? p->clamps : 0;
+    job.low = p->low;
+    job.high = p->high;
+    for (int32_t block = 0; 8 * block < p->outputs; block++, kept += 8) {
+        const float *const packed = p->packed + block * block_size;
+        union {
+            float values[8];
+            uint32_t bits[8];
+        } sums;
+        for (int32_t lane = 0; lane < 8; lane++) {
+            if (first_row)
+                sums.bits[lane] = kept[lane];
+            else
+                sums.values[lane] = packed[lane];
+        }
+        emx_resume_tile(&job, sums.values, in, packed + 8 + 8 * first_row * p->row_size);
+        for (int32_t lane = 0; lane < 8; lane++)
+            kept[lane] = sums.bits[lane];
+        if (is_last)
+            for (int32_t lane = 0; lane < emx_min(p->outputs, 8); lane++)
+                out[emx_clamp(p->outputs - 8, 0, 8 * block) + lane] = sums.values[lane];
+    }
+}

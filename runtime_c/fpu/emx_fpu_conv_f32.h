@@ -25,4 +25,16 @@ typedef struct {
 void emx_fpu_conv_f32(const emx_fpu_conv_f32_params *p, const float *in, float *out, void *scratch, int32_t first_row,
                       int32_t rows);
 
+typedef struct {
+    int32_t rows, row_size, outputs;
+    int32_t clamps;
+    float low, high;
+    const float *packed; /* as above */
+} emx_fpu_dense_by_rows_f32_params;
+
+/* A dense layer that takes its flattened input a few rows at a time, and rounds as emx_fpu_conv_f32 does.
+ * scratch holds 8 floats for each block from call to call; the last writes `out`. */
+void emx_fpu_dense_by_rows_f32(const emx_fpu_dense_by_rows_f32_params *p, const float *in, float *out, void *scratch,
+                               int32_t first_row, int32_t rows);
+
 #endif

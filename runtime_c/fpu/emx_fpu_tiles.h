@@ -182,7 +182,36 @@ EMX_TILE_FUNCTION(emx_conv_pairs, 1, 0, 0, EMX_BIASES_2, EMX_CONV_2, EMX_EACH_2,
 EMX_TILE_FUNCTION(emx_depthwise_one, 0, 0, 32, EMX_BIASES_1, EMX_DEPTHWISE_1, EMX_EACH_1, EMX_STORE_1)
 EMX_TILE_FUNCTION(emx_depthwise_pairs, 1, 0, 32, EMX_BIASES_2, EMX_DEPTHWISE_2, EMX_EACH_2, EMX_STORE_2)
 
+/* Adds the job's `length` products to each of 8 sums, and clamps them. The sums stand in for a block's biases, and the
+ * segment reaches the weights from there, since addresses wrap at 32 bits. */
+EMX_INLINE void emx_resume_tile(emx_tile_job *job, float *sums, const float *in, const float *weights)
+{
+    const emx_segment segment = {0, (int32_t)((uintptr_t)weights - (uintptr_t)sums)};
+    job->segments = &segment;
+    job->segments_end = &segment + 1;
+    job->packed = job->out = sums;
+    job->in = in;
+    job->tiles = job->blocks = 1;
+    emx_conv_one(job);
+    job->segments = job->segments_end = NULL;
+}
+
 #else
+
+EMX_INLINE void emx_add_products(float *sums, const float *x, const float *weights, int32_t length)
+{
+    for (int32_t i = 0; i < length; i++)
+        for (int lane = 0; lane < 8; lane++)
+            sums[lane] += x[i] * weights[8 * i + lane];
+}
+
+EMX_INLINE void emx_store_clamped(const emx_tile_job *job, const float *sums, float *out)
+{
+    for (int lane = 0; lane < 8; lane++) {
+        const float sum = (job->clamps & EMX_CLAMP_LOW) && sums[lane] < job->low ? job->low : sums[lane];
+        out[lane] = (job->clamps & EMX_CLAMP_HIGH) && sum > job->high ? job->high : sum;
+    }
+}
 
 EMX_LOCAL void emx_plain_tiles(const emx_tile_job *job, int32_t pixels, int depthwise)
 {
@@ -199,15 +228,9 @@ EMX_LOCAL void emx_plain_tiles(const emx_tile_job *job, int32_t pixels, int dept
                     for (int lane = 0; lane < 8; lane++)
                         sums[lane] += x[8 * block + lane] * weights[lane];
                 else
-                    for (int32_t i = 0; i < job->length; i++)
-                        for (int lane = 0; lane < 8; lane++)
-                            sums[lane] += x[i] * weights[8 * i + lane];
+                    emx_add_products(sums, x, weights, job->length);
             }
-            float *out = job->out + pixel * (job->out_step / 4) + 8 * block;
-            for (int lane = 0; lane < 8; lane++) {
-                const float sum = (job->clamps & EMX_CLAMP_LOW) && sums[lane] < job->low ? job->low : sums[lane];
-                out[lane] = (job->clamps & EMX_CLAMP_HIGH) && sum > job->high ? job->high : sum;
-            }
+            emx_store_clamped(job, sums, job->out + pixel * (job->out_step / 4) + 8 * block);
         }
     }
 }
@@ -216,6 +239,12 @@ EMX_INLINE void emx_conv_one(emx_tile_job *job) { emx_plain_tiles(job, job->tile
 EMX_INLINE void emx_conv_pairs(emx_tile_job *job) { emx_plain_tiles(job, 2 * job->tiles, 0); }
 EMX_INLINE void emx_depthwise_one(emx_tile_job *job) { emx_plain_tiles(job, job->tiles, 1); }
 EMX_INLINE void emx_depthwise_pairs(emx_tile_job *job) { emx_plain_tiles(job, 2 * job->tiles, 1); }
+
+EMX_INLINE void emx_resume_tile(emx_tile_job *job, float *sums, const float *in, const float *weights)
+{
+    emx_add_products(sums, in, weights, job->length);
+    emx_store_clamped(job, sums, sums);
+}
 
 #endif
 #endif
