@@ -78,6 +78,16 @@ def test_a_resize_with_exact_weights_is_int8_at_any_scale(output_scale):
     assert QuantizedResample in judged(net.model(net.quantize(y, output_scale)))
 
 
+@pytest.mark.parametrize("mode", ["half_pixel", "asymmetric", "half_pixel_symmetric"])
+@pytest.mark.parametrize("rounding", ["round_prefer_floor", "round_prefer_ceil", "floor", "ceil"])
+def test_a_nearest_resize_whose_ties_float32_misses(mode, rounding):
+    net = Net()
+    for size, out in ((24, 28), (20, 24), (14, 19), (14, 1), (7, 38), (7, 2), (3, 1), (7, 31)):
+        attributes = {"coordinate_transformation_mode": mode, "nearest_mode": rounding}
+        net.output(net.node("Resize", net.input((1, 1, 1, size)), "", "", np.int64([1, 1, 1, out]), **attributes))
+    judged(net.model())
+
+
 def test_onnx_reference_can_overrule_a_microsoft_operator():
     """At these scales, ONNX Runtime's kernel loses the sum to rounding."""
     net = Net()

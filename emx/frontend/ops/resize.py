@@ -17,6 +17,8 @@ from emx.ir.graph import Quantization, Tensor
 from emx.ir.movement import SelectPixels
 from emx.ir.types import FLOAT32, INT8, UINT8, Array, InvalidOperationError, require
 
+_TIE = 1e-6  # a place this near the middle of two cells has missed it only by rounding; ONNX Runtime agrees
+
 
 @dataclass(frozen=True)
 class _Stretch:
@@ -35,7 +37,8 @@ class _Stretch:
             case "half_pixel" | "pytorch_half_pixel":
                 return (o + 0.5) / scale - 0.5
             case "half_pixel_symmetric":
-                return np.float32(self.size / 2 * (1 - self.out / (self.scale * self.size))) + (o + 0.5) / scale - 0.5
+                offset = np.float32(self.size / 2) * (1 - np.float32(self.out) / (scale * np.float32(self.size)))
+                return (offset + (o.astype(np.float64) + 0.5) / scale - 0.5).astype(np.float32)
             case "tf_half_pixel_for_nn":
                 return (o + 0.5) / scale
             case "asymmetric":
@@ -55,8 +58,8 @@ class _Stretch:
 def _nearest(places: Array, size: int, rounding: str) -> Taps:
     wide = places.astype(np.float64)
     rounded = {
-        "round_prefer_floor": np.ceil(wide - 0.5),
-        "round_prefer_ceil": np.floor(wide + 0.5),
+        "round_prefer_floor": np.ceil(wide - 0.5 - _TIE),
+        "round_prefer_ceil": np.floor(wide + 0.5 + _TIE),
         "floor": np.floor(wide),
         "ceil": np.ceil(wide),
     }
