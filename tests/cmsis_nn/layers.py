@@ -37,6 +37,16 @@ def depthwise(net):
     return _convolution(net, channels, channels * _pick(net, 1, 1, 1, 2, 4), channels, kernels)
 
 
+def transposed(net):
+    """Its cropped phases are the only convolutions that leave a whole stride of their input unread."""
+    kernels, depth = [_pick(net, 1, 1, 2, 3) for _ in range(2)], _pick(net, 3, 4)
+    groups, x = _pick(net, 1, 1, depth), net.codes_input([1, depth, 5, _pick(net, 5, 6)], 0.05)
+    codes = net.random.integers(-127, 128, (depth, 5 if groups == 1 else 1, *kernels), dtype=np.int8)
+    attributes = {"strides": [_pick(net, 1, 2) for _ in kernels], "pads": [_pick(net, 0, 1, 2) for _ in range(4)]}
+    y = net.node("ConvTranspose", x, net.node("DequantizeLinear", codes, np.float32(0.01)), group=groups, **attributes)
+    return net.quantize(y, 0.15, net.zero_point())
+
+
 def dense(net):
     depth, outputs = _pick(net, 1, 3, 16, 33), _pick(net, 1, 2, 5, 12)
     x = net.codes_input([_pick(net, 1, 1, 3, 4, 5), depth])
@@ -86,6 +96,7 @@ FAMILIES = {
     pool: (40, {"arm_max_pool_s8", "arm_avgpool_s8", "emx_max_pool_s8", "emx_average_pool_s8"}),
     binary: (20, {"arm_elementwise_add_s8", "arm_elementwise_mul_s8", "sub_s8"}),
     softmax: (20, {"arm_softmax_s8", "emx_softmax_s8", "emx_softmax_rescaled_s8"}),
+    transposed: (16, {"arm_convolve_wrapper_s8"}),
 }
 
 

@@ -43,18 +43,20 @@ int model_run(void *arena)
 class SpreadPlanner:
     def __init__(self, seed):
         self.random = np.random.default_rng(seed)
-        self.offsets, self.gaps = {}, []
+        self.layouts = []  # of every plan, as the compiler may ask for several and keep any
 
     def __call__(self, problem, *_, **__):
         used = [[x.buffer for x in (*task.reads, *task.writes)] + list(task.scratch) for task in problem.tasks]
-        end = 0
+        self.offsets, gaps, end = {}, [], 0
         for buffer in dict.fromkeys(itertools.chain(problem.inputs, *used)):
             self.offsets[buffer] = (end + GUARD + 15) // 16 * 16
-            self.gaps.append((end, self.offsets[buffer]))
+            gaps.append((end, self.offsets[buffer]))
             end = self.offsets[buffer] + buffer.size
-        self.gaps.append((end, end + GUARD))
+        gaps.append((end, end + GUARD))
         ports = (tuple(self.offsets[buffer] for buffer in buffers) for buffers in (problem.inputs, problem.outputs))
-        return Plan(tuple(map(self.bands, problem.tasks)), *ports, end + GUARD, end, (), 0)
+        plan = Plan(tuple(map(self.bands, problem.tasks)), *ports, end + GUARD, end, (), 0)
+        self.layouts.append((plan, list(self.offsets), gaps))
+        return plan
 
     def bands(self, task):
         rows = task.rows or 1
@@ -85,7 +87,8 @@ def assert_exact_within_guards(model, seed=0, cmsis_nn=None, **options):
     with mock.patch("emx.program.schedule.plan_memory", planner):
         library = compiled(model, name="model", **options)
     files = dict(library.sources.files)
-    gaps = ", ".join(f"{{{start}, {stop}}}" for start, stop in planner.gaps)
+    buffers, gaps = next(layout for plan, *layout in planner.layouts if plan is library.program.plan)
+    gaps = ", ".join(f"{{{start}, {stop}}}" for start, stop in gaps)
     files["src/model.c"] = files["src/model.c"].replace("int model_run(", "static int unguarded_run(") + WRAPPER % gaps
     library, graph = replace(library, sources=replace(library.sources, files=files)), library.program.graph
     samples = random_samples(graph, 2, seed)
@@ -93,7 +96,7 @@ def assert_exact_within_guards(model, seed=0, cmsis_nn=None, **options):
     with tempfile.TemporaryDirectory() as folder:
         results = run_library(library.write(Path(folder)), [[x.tobytes() for x in sample] for sample in samples], build)
     for sample, result in zip(samples, results, strict=True):
-        assert result.status < 1000, f"wrote beside {list(planner.offsets)[result.status - 1001 :][:2]}"
+        assert result.status < 1000, f"wrote beside {buffers[result.status - 1001 :][:2]}"
         assert result.status == 0
         for port, actual, expected in zip(
             graph.outputs, device_outputs(graph, result), run_graph(graph, sample), strict=True

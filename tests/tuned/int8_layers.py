@@ -51,8 +51,8 @@ def random_axis(rng):
     while True:
         size, kernel, stride, dilation = rng.integers(1, 8), rng.integers(1, 6), rng.integers(1, 4), rng.integers(1, 3)
         sliding = axis(*map(int, (size, kernel, stride, dilation, rng.integers(4), rng.integers(4))))
-        if sliding.out > 0:
-            return sliding
+        if sliding.out > 0:  # a ConvTranspose's phase may stop early
+            return replace(sliding, out=max(sliding.out - int(rng.choice([0, 0, 0, 1, 2])), 1))
 
 
 def pointwise_layers(rng):
