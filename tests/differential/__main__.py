@@ -25,6 +25,7 @@ def _arguments():
     parser.add_argument("--first", type=int, default=0, help="the first seed")
     parser.add_argument("--count", type=int, default=1000, help="how many graphs")
     parser.add_argument("--seeds", type=int, nargs="+", help="only these seeds")
+    parser.add_argument("--fast-kernels", action="store_true", help="only layers that CMSIS-NN and tuned serve")
     parser.add_argument("--batch", type=int, default=100, help="libraries in one firmware")
     parser.add_argument("--shrink", type=int, default=5, metavar="N", help="shrink the first N failures")
     parser.add_argument("--save", type=Path, metavar="DIR", help="write each failing model and its samples here")
@@ -56,7 +57,7 @@ def main():
     with tempfile.TemporaryDirectory() as folder:
         hunt = Hunt(target, Path(folder))
         for start in range(0, len(seeds), given.batch):
-            cases = {seed: generate(seed) for seed in seeds[start : start + given.batch]}
+            cases = {seed: generate(seed, given.fast_kernels) for seed in seeds[start : start + given.batch]}
             for seed, problem in hunt.problems(cases.values()).items():
                 case = cases[seed]
                 if len(failed) < given.shrink:

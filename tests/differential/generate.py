@@ -30,6 +30,7 @@ _NETWORK = (
     plain.binary,
     plain.concat,
 )
+_WITH_FAST_KERNELS = (*_WEIGHTED, windowed.max_pool, windowed.average_pool, windowed.global_pool, plain.binary)
 _MAX_DRAWS = 60
 
 
@@ -108,10 +109,17 @@ class Case:
         return [[self.drawing.values[x.name][k] for x in self.model.graph.input] for k in range(SAMPLES)]
 
 
-def generate(seed):
+def generate(seed, fast_kernels=False):
+    """With `fast_kernels`, it draws only the layers that CMSIS-NN and the tuned kernels serve."""
     d = Drawing(np.random.default_rng(seed))
+    if fast_kernels:
+        d.quantized_share, d.is_extreme = d.pick(0, 1, 1, 1, 1, 1), False
+        d.stays_integer = d.quantized_share == 1
     d.activations.append(d.new_input(d.first_shape()))
     layers, odds = d.pick(2, 2, 3, 3, 4, 5, 7), d.layer_odds()
+    if fast_kernels:
+        odds = np.array([weight**0.5 * (layer in _WITH_FAST_KERNELS) for layer, weight in _LAYERS.items()])
+        odds /= odds.sum()
     for _ in range(_MAX_DRAWS):
         if len(d.activations) <= layers:
             with suppress(DrawAgain):
@@ -125,7 +133,9 @@ def generate(seed):
             outputs.append(d.codes[y].tensor if y in d.codes and d.chance(0.4) else y)
     options = {
         "io": "int8" if d.stays_integer and d.chance(0.6) else d.pick(None, None, "int8", "uint8"),
-        "kernels": d.pick("portable", "cmsis-nn", "cmsis-nn", "tuned", "tuned", "cmsis-nn,tuned"),
+        "kernels": d.pick(
+            "tuned" if fast_kernels else "portable", "cmsis-nn", "cmsis-nn", "tuned", "tuned", "cmsis-nn,tuned"
+        ),
     }
     model = d.model(list(dict.fromkeys(outputs)))
     if any(len(d.shape(x.name)) == 4 for x in model.graph.input) and d.chance(0.35):
