@@ -76,7 +76,7 @@ def test_a_step_leaves_cmsis_nn_only_when_its_scratch_breaks_the_budget():
 def test_an_int8_dense_layer_sums_a_flattened_image_by_rows():
     net = Net()
     x = net.dequantize(net.channels_last_conv(net.codes_input([1, 18, 10, 1], zero_point=3), (8, 1, 3, 3)), 0.1, -7)
-    weights, bias, scale = net.int8_parameters(x, (5, 1024))
+    weights, bias, scale = net.int8_parameters(x, (10, 1024))
     model = net.model(net.quantize(net.node("Gemm", net.node("Flatten", x), weights, bias, transB=1), scale))
     library = compiled(model, target="host", kernels="portable", max_ram=512)
     assert library.report["steps"][-1]["kernel"] == "emx_dense_by_rows_s8"

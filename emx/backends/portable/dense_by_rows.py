@@ -42,5 +42,5 @@ def dense_by_rows(node: Node) -> KernelCall | None:
         params=Params(f"{function}_params", {"rows": rows, "row_size": row_size, "outputs": y.size, **arithmetic}),
         args=[Read(x, even_rows(x, rows)), Write(y), Scratch(4 * y.size)],
         dtype=x.dtype, macs=x.size * y.size, rows=rows, keeps_scratch=True,
-        cost=Cost(8 * row_size * y.size, 50 + 20 * y.size),
+        cost=Cost((8 if isinstance(node.op, Conv) else 5) * row_size * y.size, 50 + 20 * y.size),
     )  # fmt: skip
