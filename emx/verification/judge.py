@@ -6,7 +6,7 @@ readers get the reference's value, so differences in rounding do not add up.
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 from onnx import ModelProto, NodeProto, TensorProto, ValueInfoProto, helper
@@ -127,16 +127,29 @@ class Judge:
             problem = failure or self._compare(name, values[name], expected[name], noise, "ONNX Runtime", judgement)
             if not problem:
                 continue
-            try:
-                second = self._oracle.onnx_reference(feeds, [name])[name]
-                second_problem = self._compare(name, values[name], second, noise, "onnx.reference", judgement)
-            except OracleError as error:
-                second_problem = f"onnx.reference cannot run it: {error}"
-            if second_problem:
+            appeal = partial(self._appeal, name, values[name], feeds, noise, judgement)
+            # In float32, both can lose a sum that cancels, which emx's integers get exactly.
+            if (second_problem := appeal(in_float64=False)) and appeal(in_float64=True):
                 node = self._writers.get(name)
                 writer = f" of node {node.name!r} ({node.op_type})" if node else ""
                 judgement.problem = f"at tensor {name!r}{writer}, {problem}\n{second_problem}"
                 return
+
+    def _appeal(
+        self,
+        name: str,
+        actual: Array,
+        feeds: Mapping[str, Array],
+        noise: _Noise,
+        judgement: Judgement,
+        in_float64: bool,
+    ) -> str | None:
+        judge = "onnx.reference in float64" if in_float64 else "onnx.reference"
+        try:
+            expected = self._oracle.onnx_reference(feeds, [name], in_float64=in_float64)[name]
+        except OracleError as error:
+            return f"{judge} cannot run it: {error}"
+        return self._compare(name, actual, expected, noise, judge, judgement)
 
     def _noise(self, inputs: Sequence[Array]) -> dict[str, Array]:
         noise = rounding_noise(self.graph, inputs)

@@ -96,7 +96,9 @@ class Oracle:
         except Exception as error:
             raise OracleError(str(error)) from None
 
-    def onnx_reference(self, feeds: Mapping[str, Array], outputs: Sequence[str]) -> dict[str, Array]:
+    def onnx_reference(
+        self, feeds: Mapping[str, Array], outputs: Sequence[str], *, in_float64: bool = False
+    ) -> dict[str, Array]:
         """Runs only the nodes that those outputs need, since it is slow and lacks some operators."""
         from onnx.reference import ReferenceEvaluator
 
@@ -110,13 +112,24 @@ class Oracle:
                 _move_axes_to_inputs(part)
             if quantizes and entry.domain in ("", "ai.onnx") and 13 <= entry.version < 19:
                 entry.version = 19  # it has no older DequantizeLinear
+        typed = self._typed(feeds)
+        if in_float64:
+            _widen_floats(part)
+            typed = {name: x.astype(np.float64) if x.dtype == np.float32 else x for name, x in typed.items()}
         try:
             with warnings.catch_warnings(), np.errstate(all="ignore"):
                 warnings.simplefilter("ignore")
-                results = ReferenceEvaluator(part).run(list(outputs), self._typed(feeds))
+                results = ReferenceEvaluator(part).run(list(outputs), typed)
                 return dict(zip(outputs, map(_as_array, results), strict=True))
         except Exception as error:
             raise OracleError(f"{type(error).__name__}: {error}") from None
+
+
+def _widen_floats(model: ModelProto) -> None:
+    held = [attribute.t for node in model.graph.node for attribute in node.attribute if attribute.HasField("t")]
+    for tensor in (*model.graph.initializer, *held):
+        if tensor.data_type == TensorProto.FLOAT:
+            tensor.CopyFrom(numpy_helper.from_array(numpy_helper.to_array(tensor).astype(np.float64), tensor.name))
 
 
 def _move_axes_to_inputs(model: ModelProto) -> None:

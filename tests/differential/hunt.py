@@ -121,7 +121,7 @@ class Hunt:
         self.operators.update(node.op_type for node in case.model.graph.node)
         self.counts["held to integers"] += must_stay_integer(case)
         self.counts["with extreme quantization"] += case.drawing.is_extreme and case.drawing.quantized_share > 0
-        self.counts["in which onnx.reference overruled ONNX Runtime"] += "onnx.reference" in judgement.judges
+        self.counts["in which onnx.reference overruled ONNX Runtime"] += bool(judgement.judges - {"ONNX Runtime"})
         if library:
             self.kernels.update((step.backend, step.kernel) for step in library.program.steps)
             self.counts["at a RAM budget"] += library.options.max_ram is not None

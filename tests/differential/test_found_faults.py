@@ -96,6 +96,14 @@ def test_onnx_reference_can_overrule_a_microsoft_operator():
     judged(net.model(y), by="onnx.reference")
 
 
+def test_a_sum_that_is_zero_in_integers_but_not_in_float32():
+    net = Net()
+    x = net.node("DequantizeLinear", net.input((40, 1), np.int8), np.float32(297.2))
+    weights = net.node("DequantizeLinear", np.int8([[103], [-90], [-13]]), np.float32(0.7517))
+    y = net.node("MatMul", net.node("Concat", x, x, x, axis=1), weights)
+    assert QuantizedConv in judged(net.model(net.quantize(y, 0.02)), by="onnx.reference in float64")
+
+
 def test_a_ceil_mode_pool_on_which_shape_inference_is_wrong():
     net = Net()
     x = net.qdq(net.node("MaxPool", net.input((1, 18, 3, 1)), kernel_shape=[2, 1]), 0.05)
