@@ -53,6 +53,13 @@ def _with_unsigned_weights(model: ModelProto) -> ModelProto:
     return copy
 
 
+def _forget_sizes(model: ModelProto) -> None:
+    del model.graph.value_info[:]
+    for value in (*true_inputs(model.graph), *model.graph.output):
+        for dim in value.type.tensor_type.shape.dim:
+            dim.Clear()
+
+
 class Oracle:
     def __init__(self, model: ModelProto) -> None:
         self.model = ModelProto.FromString(model.SerializeToString())
@@ -78,13 +85,16 @@ class Oracle:
         options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
         options.log_severity_level, options.intra_op_num_threads = 4, 1
         options.enable_mem_reuse = False  # it trusts shape inference, which is wrong on some ceil_mode pools
-        try:
-            serialized = _with_unsigned_weights(self.model).SerializeToString()
-            return onnxruntime.InferenceSession(
-                serialized, options, providers=["CPUExecutionProvider"], enable_fallback=0
-            )
-        except Exception as error:  # its exceptions share no base class
-            return OracleError(str(error))
+        model, errors = _with_unsigned_weights(self.model), []
+        for _ in range(2):
+            try:
+                return onnxruntime.InferenceSession(
+                    model.SerializeToString(), options, providers=["CPUExecutionProvider"], enable_fallback=0
+                )
+            except Exception as error:  # its exceptions share no base class
+                errors.append(str(error))
+                _forget_sizes(model)  # the same wrong inference can make it refuse a model that it can run
+        return OracleError(errors[0])
 
     def onnx_runtime(self, feeds: Mapping[str, Array]) -> dict[str, Array]:
         if isinstance(self._session, OracleError):

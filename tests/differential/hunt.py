@@ -32,18 +32,13 @@ def _library_samples(case, graph):
     ]
 
 
-def _has_no_judge(judgement):
-    """Both fail on some ceil_mode pools before opset 22. The C is still held to the reference."""
-    return all(f"{judge} cannot run" in (judgement.problem or "") for judge in ("ONNX Runtime", "onnx.reference"))
-
-
 def _judge(case, graph):
     judge, judgement, last = Judge(case.model, {}), Judgement(), "input_layout" in case.options
     for sample in _library_samples(case, graph):
         inputs = zip(sample, graph.inputs, judge.graph.inputs, strict=True)
         outputs = zip(run_graph(graph, sample), graph.outputs, judge.graph.outputs, strict=False)
         judge.check([to_model(*x, channels_last=last) for x in inputs], [to_model(*y) for y in outputs], judgement)
-        if judgement.problem and not _has_no_judge(judgement):
+        if judgement.problem:
             raise Fault(f"reference: {judgement.problem}")
     return judgement
 
@@ -127,7 +122,6 @@ class Hunt:
         self.counts["held to integers"] += must_stay_integer(case)
         self.counts["with extreme quantization"] += case.drawing.is_extreme and case.drawing.quantized_share > 0
         self.counts["in which onnx.reference overruled ONNX Runtime"] += bool(judgement.judges - {"ONNX Runtime"})
-        self.counts["that neither of them can run"] += _has_no_judge(judgement)
         if library:
             self.kernels.update((step.backend, step.kernel) for step in library.program.steps)
             self.counts["at a RAM budget"] += library.options.max_ram is not None

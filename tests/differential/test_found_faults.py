@@ -111,6 +111,14 @@ def test_a_ceil_mode_pool_on_which_shape_inference_is_wrong():
     judged(net.model(net.qdq(net.node("Neg", y), 0.04)))
 
 
+def test_a_ceil_mode_pool_whose_wrong_shape_would_stop_onnx_runtime():
+    net = Net()
+    y = net.node(
+        "AveragePool", net.input((1, 8, 8, 7)), ceil_mode=1, kernel_shape=[3, 3], pads=[2, 2, 0, 1], strides=[3, 3]
+    )
+    judged(net.model(net.node("MatMul", y, net.floats(3, 8))))
+
+
 def problem_with_error(model, error):
     """What the judge says when every result of the reference is off by `error`."""
     judge, judgement = Judge(model, {}), Judgement()

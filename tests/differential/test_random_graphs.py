@@ -22,7 +22,6 @@ def assert_none_fails(target, seeds, folder):
     hunt = Hunt(target and find_target(target), folder)
     assert hunt.problems(map(generate, seeds)) == {}
     assert hunt.counts["held to integers"]
-    assert not hunt.counts["that neither of them can run"]
     assert {backend for backend, _ in hunt.kernels} == ({"portable", "cmsis-nn", "tuned"} if target else set())
 
 
