@@ -13,20 +13,46 @@ EMX_INLINE int8_t mean(const emx_average_pool_s8_params *p, int32_t sum, int32_t
     return (int8_t)emx_clamp((sum + (sum > 0 ? cells : -cells) / 2) / cells, p->output.low, p->output.high);
 }
 
+EMX_OUTLINE void sum_four(int32_t sums[4], const int8_t *in, const emx_cells *cells)
+{
+    int32_t s0 = 0, s1 = 0, s2 = 0, s3 = 0;
+    EMX_FOR_EACH_CELL(at, *cells) {
+        const int8_t *cell = in + at;
+        s0 += cell[0];
+        s1 += cell[1];
+        s2 += cell[2];
+        s3 += cell[3];
+    }
+    sums[0] = s0;
+    sums[1] = s1;
+    sums[2] = s2;
+    sums[3] = s3;
+}
+
 EMX_KERNEL void emx_average_pool_s8(const emx_average_pool_s8_params *p, const int8_t *in, int8_t *out,
                                     int32_t first_row, int32_t rows)
 {
-    int32_t position[3] = {first_row, 0, 0}, divisor = 0;
+    const int32_t channels = p->shape.channels;
+    emx_pool_walk walk = {.position = {first_row}};
+    int32_t divisor = 0;
     int64_t share = 0;
     for (int32_t pixels = emx_pool_pixels(&p->shape, rows); pixels > 0; pixels--) {
-        const emx_cells cells = emx_next_cells(&p->shape, first_row, position);
+        const emx_cells cells = emx_next_cells(&p->shape, first_row, &walk);
+        const int32_t count = cells.counts[0] * cells.counts[1] * cells.counts[2];
+        int32_t c = 0;
         if (cells.divisor != divisor)
             share = share_of(p, divisor = cells.divisor);
-        for (int32_t c = 0; c < p->shape.channels; c++) {
+        for (; c + 4 <= channels; c += 4) {
+            int32_t sums[4];
+            sum_four(sums, in + c, &cells);
+            for (int32_t i = 0; i < 4; i++)
+                *out++ = mean(p, sums[i], count, share);
+        }
+        for (; c < channels; c++) {
             int32_t sum = 0;
             EMX_FOR_EACH_CELL(at, cells)
                 sum += in[at + c];
-            *out++ = mean(p, sum, cells.counts[0] * cells.counts[1] * cells.counts[2], share);
+            *out++ = mean(p, sum, count, share);
         }
     }
 }

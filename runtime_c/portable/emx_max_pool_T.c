@@ -13,15 +13,37 @@ EMX_INLINE void keep_larger(emx_T *restrict best, const emx_T *restrict cell, in
         best[c] = emx_max_T(best[c], cell[c]);
 }
 
+EMX_OUTLINE void largest_of_four(emx_T *out, const emx_T *in, const emx_cells *cells)
+{
+    emx_T b0 = emx_lowest_T(), b1 = b0, b2 = b0, b3 = b0;
+    EMX_FOR_EACH_CELL(at, *cells) {
+        const emx_T *cell = in + at;
+        b0 = emx_max_T(b0, cell[0]);
+        b1 = emx_max_T(b1, cell[1]);
+        b2 = emx_max_T(b2, cell[2]);
+        b3 = emx_max_T(b3, cell[3]);
+    }
+    out[0] = b0;
+    out[1] = b1;
+    out[2] = b2;
+    out[3] = b3;
+}
+
 EMX_KERNEL void emx_max_pool_T(const emx_pool_shape *s, const emx_T *in, emx_T *out, int32_t first_row, int32_t rows)
 {
     const int32_t channels = s->channels;
-    int32_t position[3] = {first_row, 0, 0};
+    emx_pool_walk walk = {.position = {first_row}};
     for (int32_t pixels = emx_pool_pixels(s, rows); pixels > 0; pixels--, out += channels) {
-        const emx_cells cells = emx_next_cells(s, first_row, position);
-        start(out, channels);
-        EMX_FOR_EACH_CELL(at, cells)
-            keep_larger(out, in + at, channels);
+        const emx_cells cells = emx_next_cells(s, first_row, &walk);
+        int32_t c = 0;
+        for (; c + 4 <= channels; c += 4)
+            largest_of_four(out + c, in + c, &cells);
+        for (; c < channels; c++) {
+            emx_T best = emx_lowest_T();
+            EMX_FOR_EACH_CELL(at, cells)
+                best = emx_max_T(best, in[at + c]);
+            out[c] = best;
+        }
     }
 }
 

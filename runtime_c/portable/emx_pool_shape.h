@@ -19,29 +19,48 @@ typedef struct {
 
 EMX_INLINE int32_t emx_pool_pixels(const emx_pool_shape *s, int32_t rows) { return rows * s->axes[1].out * s->axes[2].out; }
 
-/* The window at `position`, which then moves on to the next output pixel. */
-EMX_INLINE emx_cells emx_next_cells(const emx_pool_shape *s, int32_t first_row, int32_t position[3])
+/* A walk over the output pixels. Start it with its first row, and zeros. */
+typedef struct {
+    int32_t position[3];
+    emx_cells line; /* the part of the window that is the same along a line of output */
+} emx_pool_walk;
+
+EMX_INLINE void emx_add_axis(emx_cells *cells, const emx_pool_shape *s, int32_t a, int32_t output, int32_t stride)
 {
-    emx_cells cells;
-    int32_t stride = s->channels;
-    cells.offset = 0;
-    cells.divisor = 1;
-    for (int32_t a = 2; a >= 0; stride *= s->axes[a--].size) {
-        emx_axis axis = s->axes[a];
-        emx_taps taps = emx_taps_inside(&axis, position[a]);
-        const int32_t start = a == 0 ? emx_first_input_row(&axis, first_row) : 0;
-        cells.offset += (taps.origin + taps.first * axis.dilation - start) * stride;
-        cells.counts[a] = taps.stop - taps.first;
-        cells.steps[a] = axis.dilation * stride;
-        if (s->counts_padding) {
-            axis.size += axis.pad + s->pads_after[a];
-            axis.pad = 0;
-            taps = emx_taps_inside(&axis, position[a]);
-        }
-        cells.divisor *= emx_max(taps.stop - taps.first, 1);
+    emx_taps taps = emx_taps_inside(&s->axes[a], output);
+    cells->offset += (taps.origin + taps.first * s->axes[a].dilation) * stride;
+    cells->counts[a] = taps.stop - taps.first;
+    cells->steps[a] = s->axes[a].dilation * stride;
+    if (s->counts_padding) {
+        emx_axis padded = s->axes[a];
+        padded.size += padded.pad + s->pads_after[a];
+        padded.pad = 0;
+        taps = emx_taps_inside(&padded, output);
     }
-    for (int32_t a = 2; ++position[a] == s->axes[a].out && a > 0; a--)
-        position[a] = 0;
+    cells->divisor *= emx_max(taps.stop - taps.first, 1);
+}
+
+/* The window of the walk's pixel. The walk then moves on. */
+EMX_INLINE emx_cells emx_next_cells(const emx_pool_shape *s, int32_t first_row, emx_pool_walk *walk)
+{
+    int32_t *const position = walk->position;
+    emx_cells cells;
+    if (position[2] == 0) {
+        const int32_t line = s->axes[2].size * s->channels, row = s->axes[1].size * line;
+        walk->line.offset = -emx_first_input_row(&s->axes[0], first_row) * row;
+        walk->line.divisor = 1;
+        for (int32_t a = 0; a < 2; a++)
+            emx_add_axis(&walk->line, s, a, position[a], a ? line : row);
+    }
+    cells = walk->line;
+    emx_add_axis(&cells, s, 2, position[2], s->channels);
+    if (++position[2] == s->axes[2].out) {
+        position[2] = 0;
+        if (++position[1] == s->axes[1].out) {
+            position[1] = 0;
+            position[0]++;
+        }
+    }
     return cells;
 }
 
