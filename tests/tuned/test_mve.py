@@ -17,6 +17,8 @@ from emx.ir.quantized import OutputCodes, QuantizedAveragePool, QuantizedBinary
 from emx.ir.types import FLOAT32, INT8
 from emx.ir.window import global_axis
 from emx.target import find_target
+from tests.support.guards import assert_exact_within_guards
+from tests.support.models import Net
 from tests.tuned import int8_layers as layers
 from tests.tuned.int8_layers import OUTPUTS, RELU, SIGNED, axis, conv, node_of, random_axis
 from tests.tuned.int8_rig import Trial, check_trials, make_trials
@@ -233,7 +235,6 @@ def test_declines_what_it_would_get_wrong():
         "both -128": conv(rng, axis(4, 2), axis(1), 4, 4, 4, weights=np.full((4, 2, 1, 1), -128, np.int16)),
         "needs -128..127": conv(rng, axis(1), axis(1), 4, 4, weights=np.full((4, 1, 1, 4), 200, np.int16)),
         "could overflow": conv(rng, axis(1), axis(1), 4, 4, shifts=np.full(4, 30, np.int32)),
-        "padding 1 filters": conv(rng, axis(1), axis(1), 9000, 1),
         "needs add": node_of(replace(add.op, kind="sub"), (1, 2, 2, 2), (1, 2, 2, 2)),
         "equal shapes": node_of(add.op, (1, 2, 2, 2), (1, 2, 2, 1)),
         "shift to the right": layers.add("add", (1, 1, 1e-7), (0, 0), SIGNED, (4,)),
@@ -247,3 +248,14 @@ def test_declines_what_it_would_get_wrong():
         result = check(node)
         assert isinstance(result, Declined)
         assert reason in result.reason
+
+
+def test_deep_layers_with_few_filters_stay_on_helium():
+    net = Net()
+    for depth, outputs in ((9001, 1), (12545, 2), (350, 1)):
+        x = net.codes_input([1, depth])
+        weights, bias, scale = net.int8_parameters(x, (outputs, depth))
+        net.output(net.quantize(net.node("Gemm", x, weights, bias, transB=1), scale, 3))
+    net.output(net.channels_last_conv(net.codes_input([1, 3, 4, 1000]), (1, 1000, 3, 3)))
+    steps = assert_exact_within_guards(net.model(), target="m55", kernels="tuned")["steps"]
+    assert sorted(step["kernel"] for step in steps) == ["emx_mve_conv_s8", *["emx_mve_dense_by_rows_s8"] * 3]

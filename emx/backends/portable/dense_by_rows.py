@@ -30,12 +30,18 @@ def dense_by_rows(node: Node) -> KernelCall | None:
     """For a layer whose input is one flattened image."""
     if not isinstance(node.op, Convolution) or not node.op.is_pointwise:
         return None
-    x, y, view = node.input, node.output, node.input.producer
+    x, view = node.input, node.input.producer
     if x.shape[:3] != (1, 1, 1) or not view or not isinstance(view.op, View):
         return None
     rows = map_rows(view.input)
-    if rows >= x.size or not (arithmetic := _arithmetic(node)):
+    return dense_call(node, rows) if rows < x.size else None
+
+
+def dense_call(node: Node, rows: int) -> KernelCall | None:
+    """For a pointwise layer on one pixel, whose channels come in that many parts."""
+    if not (arithmetic := _arithmetic(node)):
         return None
+    x, y = node.input, node.output
     function, row_size = f"emx_dense_by_rows_{type_suffix(x.dtype)}", x.size // rows
     return KernelCall(
         function=function,

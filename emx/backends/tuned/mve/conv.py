@@ -6,6 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from emx.backends.call import Declined, Field, Flash, KernelCall, OutputStride, Params, Scratch
+from emx.backends.portable.dense_by_rows import dense_call
+from emx.backends.tuned.dense_by_rows import tuned_by_rows
 from emx.backends.tuned.mve.depthwise import depthwise_s8
 from emx.backends.tuned.mve.stages import output_fields, pack_stages
 from emx.backends.tuned.scalar.groups import cheapest_grouping
@@ -115,8 +117,11 @@ def conv_s8(node: Node, target: Target) -> KernelCall | Declined:
     if is_depthwise(node) and y.shape[3] == x.shape[3]:
         return depthwise_s8(node)
     filters = y.shape[3] // conv.groups
-    if (padding := -filters % 4 * conv.weights.size // filters) > MOST_PADDING_BYTES:
-        return Declined(f"padding {filters} filters to whole fours takes {padding} bytes; allows {MOST_PADDING_BYTES}")
+    padding = -filters % 4 * conv.weights.size // filters
+    # On one vector, plain dot products are as fast as tiles that are mostly padding, and spare its flash.
+    is_wasteful = padding > MOST_PADDING_BYTES or (filters == 1 and padding > 1024)
+    if is_wasteful and conv.is_pointwise and x.shape[:3] == (1, 1, 1) and (dense := dense_call(node, 1)):
+        return tuned_by_rows(node, dense, target) or dense
     return cheapest_grouping(node, conv, _conv_call)
 
 
