@@ -19,7 +19,7 @@ def nudged(x: Array, random: np.random.Generator) -> Array:
     if x.dtype != FLOAT32:
         return x
     with np.errstate(over="ignore"):
-        return np.asarray(x * (1 + _NUDGE * random.choice([-1, 1], x.shape)).astype(FLOAT32))
+        return np.asarray(x * (1 + _NUDGE * random.uniform(-1, 1, x.shape)).astype(FLOAT32))
 
 
 def rounding_noise(graph: Graph, inputs: Sequence[Array]) -> dict[Tensor, Array]:
