@@ -31,6 +31,8 @@ _NETWORK = (
     plain.concat,
 )
 _WITH_FAST_KERNELS = (*_WEIGHTED, windowed.max_pool, windowed.average_pool, windowed.global_pool, plain.binary)
+# Their integers have too few bits for an output scale that is this much finer than the input's.
+_MOST_GAIN = {windowed.resize: 20, plain.binary: 2**16}
 _MAX_DRAWS = 60
 
 
@@ -82,7 +84,7 @@ class Drawing(QuantizingDraft):
         x = self.activations[-1] if self.chance(0.75) else self.pick(*self.activations)
         layer = list(_LAYERS)[self.random.choice(len(odds), p=odds)]
         y = layer(self, x)
-        if y not in self.codes and layer in _WEIGHTED and self.chance(0.2) and len(self.shape(y)) > 1:
+        if normalizes := y not in self.codes and layer in _WEIGHTED and self.chance(0.2) and len(self.shape(y)) > 1:
             # After MatMul, axis 1 need not be the filters, and then nothing can fold.
             self.stays_integer &= layer is not windowed.dense or len(self.shape(y)) == 2
             y = plain.batch_normalization(self, y)
@@ -91,9 +93,11 @@ class Drawing(QuantizingDraft):
         if self.quantized_share < 1 and y not in self.codes and self.chance(0.15):
             self.activations.append(y)  # read both before and after its quantization
         self.activations.append(y := self.settled(y))
-        if layer is windowed.resize and self.stays_integer:
-            # Its weights have 14 bits, too few for an output scale that is much finer than the input's.
-            self.stays_integer = self.parameters(x)[0] < 20 * self.parameters(y)[0]
+        if normalizes and self.stays_integer:
+            # The shift has to be rounded to the accumulator's steps, which must be finer than the output's.
+            self.stays_integer = self.sum_unit < self.parameters(y)[0]
+        if layer in _MOST_GAIN and self.stays_integer:
+            self.stays_integer = self.parameters(x)[0] < _MOST_GAIN[layer] * self.parameters(y)[0]
 
 
 @dataclass

@@ -58,6 +58,7 @@ def batch_normalization(d, x):
     gains = d.floats(shape[1]) * np.float32(d.random.choice([1, 0, 1e-12, 1e-43], shape[1], p=[0.85, 0.05, 0.05, 0.05]))
     variances = np.float32(d.random.uniform(0.05, 1, shape[1]) * _size(d, x) ** 2)
     means = d.floats(shape[1], scale=_size(d, x) / 4)
+    d.sum_unit *= float(np.max(np.abs(gains) / np.sqrt(variances + 1e-5)))
     return d.node("BatchNormalization", x, gains, d.floats(shape[1]), means, variances)
 
 

@@ -16,6 +16,7 @@ class QuantizingDraft(Draft):
         self.is_extreme = self.chance(0.3)
         self.stays_integer = self.quantized_share == 1 and not self.is_extreme
         self.activations = []
+        self.sum_unit = 0  # what one step of the latest layer's accumulator is worth
 
     def quantizes(self):
         return self.chance(self.quantized_share)
@@ -70,6 +71,7 @@ class QuantizingDraft(Draft):
         scales = self.random.uniform(0.003, 0.02, count) * math.sqrt(shape[axis] / math.prod(shape))
         if self.is_extreme and self.chance(0.5):
             scales = scales * 10.0 ** self.random.choice([0, 0, 0, -3, -6, -10, 2], count)
+        self.sum_unit = self.parameters(x)[0] * np.max(scales)
         zeros = self.random.integers(-128, 128, count) if self.chance(0.2) else np.zeros(count, int)
         codes = self.random.integers(-128, 128, shape) if self.chance(0.85) else self.random.choice([-128, 127], shape)
         for dead in range(2):
