@@ -53,11 +53,20 @@ def _with_unsigned_weights(model: ModelProto) -> ModelProto:
     return copy
 
 
-def _forget_sizes(model: ModelProto) -> None:
-    del model.graph.value_info[:]
-    for value in (*true_inputs(model.graph), *model.graph.output):
-        for dim in value.type.tensor_type.shape.dim:
-            dim.Clear()
+def _hide_sizes_of_ceil_pools(model: ModelProto) -> None:
+    """Shape inference keeps a last window that the operator drops, and can then refuse the model.
+
+    A Reshape to zeros changes nothing, but is opaque while those zeros are only the default of an input.
+    """
+    graph = model.graph
+    for node in list(graph.node):
+        attributes = {attribute.name: attribute for attribute in node.attribute}
+        if {"ceil_mode", "kernel_shape"} <= attributes.keys() and attributes["ceil_mode"].i:
+            name, rank = node.output[0], 2 + len(attributes["kernel_shape"].ints)
+            node.output[0], zeros = f"{name} as pooled", f"{name} same shape"
+            graph.initializer.append(numpy_helper.from_array(np.zeros(rank, np.int64), zeros))
+            graph.input.append(helper.make_tensor_value_info(zeros, TensorProto.INT64, [rank]))
+            graph.node.append(helper.make_node("Reshape", [node.output[0], zeros], [name]))
 
 
 class Oracle:
@@ -85,16 +94,13 @@ class Oracle:
         options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
         options.log_severity_level, options.intra_op_num_threads = 4, 1
         options.enable_mem_reuse = False  # it trusts shape inference, which is wrong on some ceil_mode pools
-        model, errors = _with_unsigned_weights(self.model), []
-        for _ in range(2):
-            try:
-                return onnxruntime.InferenceSession(
-                    model.SerializeToString(), options, providers=["CPUExecutionProvider"], enable_fallback=0
-                )
-            except Exception as error:  # its exceptions share no base class
-                errors.append(str(error))
-                _forget_sizes(model)  # the same wrong inference can make it refuse a model that it can run
-        return OracleError(errors[0])
+        _hide_sizes_of_ceil_pools(model := _with_unsigned_weights(self.model))
+        try:
+            return onnxruntime.InferenceSession(
+                model.SerializeToString(), options, providers=["CPUExecutionProvider"], enable_fallback=0
+            )
+        except Exception as error:  # its exceptions share no base class
+            return OracleError(str(error))
 
     def onnx_runtime(self, feeds: Mapping[str, Array]) -> dict[str, Array]:
         if isinstance(self._session, OracleError):
