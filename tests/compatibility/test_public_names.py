@@ -13,6 +13,7 @@ import emx.backend
 from emx.cli import app
 from emx.options import CompileKeywords
 from tests.support.models import Net, small_cnn
+from tests.workflow.helpers import ROOT, run
 
 COMPILE = (
     "name target kernels dim io input_layout max_ram max_flash device pack core ram_bank reserve_ram reserve_flash "
@@ -118,3 +119,30 @@ def test_generated_c_api(tmp_path, compiler):
         "-",
     ]
     subprocess.run([*compiler, *strict], input=USER, text=True, check=True)
+
+
+@pytest.mark.parametrize(
+    ("function", "flag", "keywords"),
+    [
+        (
+            "emx_add_model",
+            "SELF_TEST",
+            "MODEL TARGET KERNELS DIM IO INPUT_LAYOUT MAX_RAM MAX_FLASH DEVICE PACK CORE RAM_BANK RESERVE_RAM "
+            "RESERVE_FLASH STATE WEIGHTS_SECTION KERNEL_SECTION HTML",
+        ),
+        (
+            "emx_add_model_test",
+            "SANITIZE",
+            "TEST_NAME DATA SAMPLES SEED CMSIS_NN TOOLCHAIN_FILE CFLAGS TIMEOUT JUNIT JSON",
+        ),
+    ],
+    ids=["model", "test"],
+)
+def test_cmake_keywords(tmp_path, function, flag, keywords):
+    # The flag ends each list of values, so a keyword that is gone would be named among the unknown arguments.
+    arguments = " ".join(f"{keyword} value {flag}" for keyword in keywords.split())
+    script = tmp_path / "call.cmake"
+    script.write_text(
+        f'cmake_minimum_required(VERSION 3.20)\ninclude("{ROOT}/cmake/models.cmake")\n{function}(a {arguments} stray)\n'
+    )
+    assert "unknown arguments: stray Call" in " ".join(run("cmake", "-P", script, status=None).split())
