@@ -132,7 +132,7 @@ def test_verify_names_the_streamed_layer_that_is_wrong(monkeypatch):
 
     def faulty(name):
         text = right(name)
-        return text.replace("emx_max_s8(best[c], cell[c])", "cell[c]") if name == "emx_max_pool_s8.c" else text
+        return text.replace("emx_max_s8(b0, cell[0])", "cell[0]") if name == "emx_max_pool_s8.c" else text
 
     monkeypatch.setattr(runtime, "source_text", faulty)
     result = emx.verify(model, target="host", samples=1, **options)
