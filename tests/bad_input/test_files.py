@@ -122,7 +122,8 @@ def test_open_dimension(tmp_path):
     assert emx.compile(model, tmp_path / "out", dim={"frames": 5})["inputs"][0]["shape"] == [1, 5]
 
 
-@pytest.mark.parametrize("scale", [0, -0.5, np.nan, np.inf])
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("scale", [0, -0.5, np.nan, np.inf, np.uint32(0x7F800001).view(np.float32)])  # a signalling NaN
 def test_bad_scale(tmp_path, scale):
     net = Net()
     assert "needs a positive finite number" in refusal(tmp_path, net.model(net.qdq(net.input([4]), scale)))

@@ -8,7 +8,7 @@ from emx.frontend.element_types import constant_type, narrow_integer_range, type
 from emx.frontend.registry import onnx_op
 from emx.ir.elementwise import Dequantize, Quantize
 from emx.ir.graph import Grid, Quantization, Tensor
-from emx.ir.types import FLOAT32, INT8, INT32, UINT8, Array, DType, require
+from emx.ir.types import FLOAT32, INT8, INT32, UINT8, Array, DType, InvalidOperationError, require
 
 
 def _spread(b: Context, parameter: Tensor, x: Tensor, axis: int, block_size: int) -> Tensor:
@@ -26,7 +26,8 @@ def _check_scale(scale: Tensor) -> None:
     require(scale.dtype == FLOAT32, f"its scale is {scale.dtype}; needs floats")
     if scale.data is not None:
         bad = scale.data[~(np.isfinite(scale.data) & (scale.data > 0))]
-        require(not bad.size, f"its scale is {bad[:1].sum()}; needs a positive finite number, so quantize it again")
+        if bad.size:
+            raise InvalidOperationError(f"its scale is {bad[0]}; needs a positive finite number, so quantize it again")
 
 
 def _per_tensor(scale: Tensor, zero_point: Tensor, dtype: DType) -> Quantization | None:
