@@ -3,7 +3,7 @@
 python benchmarks/scale.py
 """
 
-import os
+import subprocess
 import sys
 import tempfile
 from pathlib import Path
@@ -13,6 +13,14 @@ import onnx
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 from tests.support.models import Net
+
+# Linux counts the parent's memory in a child's peak, so a small process starts the command.
+LAUNCHER = """
+import resource, subprocess, sys
+subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True)
+usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+print(usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024)
+"""
 
 
 def deep(nodes):
@@ -36,15 +44,14 @@ def heavy(megabytes, dtype):
 
 
 def measure(model):
-    """Processor seconds and peak megabytes of the whole command."""
+    """Processor seconds and peak megabytes of the whole command, the least of three runs."""
     with tempfile.TemporaryDirectory() as folder:
         onnx.save(model, f"{folder}/model.onnx")
-        command = [sys.executable, "-m", "emx", "compile", f"{folder}/model.onnx", "-o", f"{folder}/out"]
-        quiet = [(os.POSIX_SPAWN_OPEN, 1, os.devnull, os.O_WRONLY, 0)]
-        _, status, usage = os.wait4(os.posix_spawn(sys.executable, command, os.environ, file_actions=quiet), 0)
-    if status:
-        sys.exit("emx compile failed")
-    return usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024
+        runs = []
+        for run in range(3):
+            command = [sys.executable, "-m", "emx", "compile", f"{folder}/model.onnx", "-o", f"{folder}/{run}"]
+            runs.append(subprocess.check_output([sys.executable, "-c", LAUNCHER, *command]).split())
+    return np.array(runs, float).min(axis=0)
 
 
 def main():
