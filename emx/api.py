@@ -89,8 +89,9 @@ def compile(
 ) -> dict[str, Any]:  # fmt: skip
     """Writes the model's library into `out_dir`, and returns the contents of its `report.json`."""
     proto, checked = load_model(model), read_options(model, options)
-    if html or depfile:
-        refuse_to_overwrite([_path(html), _path(depfile)], [*model_files(model), options.get("pack")])
+    pack = options.get("pack")
+    sources = [*model_files(model), *([Path(pack)] if pack else [])] if html or depfile else []
+    refuse_to_overwrite([_path(html), _path(depfile)], sources)
     compiled = _compile_or_explain(proto, checked, html, bounds_flash=True)
     library = {Path(out_dir, name).resolve() for name in [*compiled.sources.files, REPORT]}
     for result in filter(None, (html, depfile)):
@@ -99,7 +100,7 @@ def compile(
     compiled.write(Path(out_dir))
     _write_html(html, compiled)
     if depfile is not None:
-        write_whole(Path(depfile), make_rule(Path(depfile), model, options.get("pack")))
+        write_whole(Path(depfile), make_rule(Path(depfile), sources))
     return compiled.report
 
 

@@ -6,6 +6,7 @@ An input that decides a shape becomes a constant, so the model is compiled again
 import ctypes
 import tempfile
 from collections.abc import Mapping, Sequence
+from copy import deepcopy
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -71,8 +72,7 @@ class _Variant:
 
 
 def _compile_variant(source: ModelProto, feeds: Mapping[str, Array], name: str = "model") -> _Variant:
-    model, constants = ModelProto(), dict[str, Array]()
-    model.CopyFrom(source)
+    model, constants = deepcopy(source), dict[str, Array]()
     for value in true_inputs(model.graph):
         if value.name in feeds and value.type.HasField("tensor_type") and not _has_fixed_shape(value):
             value.type.CopyFrom(

@@ -17,7 +17,7 @@ from emx.emit.report import build_report
 from emx.emit.sources import Sample, Sources, library_sources
 from emx.errors import BudgetError, InputError
 from emx.ir.compute import Convolution
-from emx.ir.graph import Graph, Port
+from emx.ir.graph import QUANTIZERS, Graph, Port
 from emx.ir.types import FLOAT32
 from emx.options import Options
 from emx.pipeline import lower_model
@@ -34,7 +34,6 @@ class Compiled:
     state: dict[int, int]  # from an input's number to the output's that it is set to
     sources: Sources
     report: dict[str, Any]
-    verdict: Verdict | None
 
     def write(self, folder: Path) -> Library:
         write_library(folder, self.sources.files | {REPORT: json.dumps(self.report, indent=1) + "\n"})
@@ -90,10 +89,7 @@ def _self_test_sample(program: Program) -> Sample:
     except IndexOutOfRangeError:
         raise InputError("--self-test: no random input keeps the model's indices in range; drop the option") from None
     # Only a float step that feeds integers can flip a code; a lone Quantize is exact on every core.
-    inexact = any(
-        step.call.dtype == FLOAT32 and not set(step.onnx_ops) <= {"QuantizeLinear", "DequantizeLinear"}
-        for step in program.steps
-    )
+    inexact = any(step.call.dtype == FLOAT32 and not set(step.onnx_ops) <= set(QUANTIZERS) for step in program.steps)
     rounds = inexact and any(step.call.dtype.itemsize == 1 and step.call.macs for step in program.steps)
     tolerances = [
         float_tolerance(y) * (100 if rounds else 1) if y.dtype == FLOAT32 else 4 * bool(inexact and port.quantization)
@@ -162,4 +158,4 @@ def compile_model(model: ModelProto, options: Options, *, bounds_flash: bool = T
     verdict = _flash_verdict(options, report, None) if bounds_flash else None
     report |= {"device": verdict.as_json() | {"verdict": str(verdict)}} if verdict else {}
     report |= {"advice": advice} if (advice := _tuned_advice(program, options)) else {}
-    return Compiled(options, program, state, sources, report, verdict)
+    return Compiled(options, program, state, sources, report)

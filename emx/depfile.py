@@ -8,7 +8,6 @@ import onnx
 
 from emx.errors import InputError
 from emx.frontend.load import ModelSource, side_files
-from emx.options import StrPath
 from emx.resources import RUNTIME_C, TARGETS
 
 _OWN_SUFFIXES = (".py", ".j2", ".toml", ".json", ".c", ".h")
@@ -33,10 +32,9 @@ def _escaped(path: Path) -> str:
     return re.sub(r"([ #*?\[\]]|:(?!/))", r"\\\1", path.as_posix()).replace("$", "$$")
 
 
-def make_rule(depfile: Path, model: ModelSource, pack: StrPath | None) -> bytes:
+def make_rule(depfile: Path, sources: list[Path]) -> bytes:
     """The target is the depfile itself, since files of the library that come out the same keep their dates."""
-    paths = [*model_files(model), *([Path(pack)] if pack else []), *_own_files()]
-    names = [_escaped(path.absolute()) for path in paths]
+    names = [_escaped(path.absolute()) for path in (*sources, *_own_files())]
     rule = " \\\n  ".join([f"{_escaped(depfile)}:", *names])
     # With a rule of its own, a file that has gone counts as changed and does not stop Make.
     return os.fsencode(rule + "\n\n" + "".join(f"{name}:\n" for name in names))

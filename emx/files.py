@@ -1,6 +1,7 @@
 """Writing single result files."""
 
 import os
+from collections.abc import Sequence
 from pathlib import Path
 
 from emx.errors import InputError
@@ -23,7 +24,7 @@ def write_whole(path: Path, data: bytes) -> None:
         raise InputError(f"cannot write {path}: {error.strerror}") from None
 
 
-def refuse_to_overwrite(results: list[Path | None], sources: list[object]) -> None:
+def refuse_to_overwrite(results: list[Path | None], sources: Sequence[object]) -> None:
     for result in results:
         for source in sources:
             if result and isinstance(source, str | os.PathLike) and result.resolve() == Path(source).resolve():

@@ -82,7 +82,7 @@ def _pairs(option: str, form: str, given: Mapping[str, object] | Iterable[str] |
     return pairs
 
 
-def _dims(given: Mapping[str, int] | Sequence[str] | None) -> dict[str, int]:
+def parse_dims(given: Mapping[str, int] | Sequence[str] | None) -> dict[str, int]:
     pairs = _pairs("--dim", "NAME=SIZE", given)
     for name, size in pairs.items():
         if not re.fullmatch(r"[0-9]{1,18}", size.strip()) or not int(size):
@@ -154,7 +154,7 @@ def read_options(model: object, given: CompileKeywords) -> Options:
         name=_name(given.get("name"), model),
         target=budget.device.target if budget else target,
         kernels=_kernels(given.get("kernels")),
-        dims=_dims(given.get("dim")),
+        dims=parse_dims(given.get("dim")),
         io=_one_of("--io", given.get("io"), ("int8", "uint8")),
         input_layout=_one_of("--input-layout", given.get("input_layout"), ("nchw", "nhwc")),
         max_ram=parse_size("--max-ram", given.get("max_ram")),

@@ -1,5 +1,7 @@
 """What the windowed kernels of every backend share: their geometry and their rows."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from emx.backends.call import Declined, Field, Read, Write
@@ -55,6 +57,11 @@ def can_overwrite_lines(x: Tensor, axis: int) -> bool:
 
 def even_rows(tensor: Tensor, rows: int) -> RowMap:
     return RowMap.one_to_one(rows, tensor.nbytes // rows)
+
+
+def row_by_row(inputs: Sequence[Tensor], y: Tensor, rows: int) -> list[Read | Write]:
+    """The arguments of a step whose every output row needs only the same row of each input."""
+    return [*(Read(x, even_rows(x, rows)) for x in inputs), Write(y, even_rows(y, rows))]
 
 
 def conv_macs(node: Node) -> int:

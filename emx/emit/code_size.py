@@ -12,7 +12,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
 
-from emx.emit.runtime import needed_files, source_text
+from emx.emit.runtime import defined_functions, needed_files, source_text
 from emx.emit.schedule_size import schedule_bytes, without_comments
 from emx.emit.sources import Sources
 from emx.target import Target
@@ -137,8 +137,7 @@ def code_bytes(sources: Sources, target: Target, name: str, whole_files: bool = 
     linker = _Linker(sources, cores)
     # A function may be missing from a file that has changed since it was measured.
     for file in linker.files:
-        defined = re.findall(r"^EMX_KERNEL\b[^;{=]*?\b(\w+)\(", source_text(file) or "", re.MULTILINE)
-        linker.unmeasured += [file] * any(symbol not in linker.cells for symbol in defined)
+        linker.unmeasured += [file] * any(symbol not in linker.cells for symbol in defined_functions(file))
     texts = [schedule, *(source_text(file) or "" for file in linker.unmeasured)]
     roots = {*_ALWAYS_POSSIBLE, *(x for text in texts for x in re.findall(r"\b((?:emx|arm)_\w+)[(),]", text))}
     if "quantize_" in schedule:  # the accessors' own arithmetic

@@ -9,6 +9,7 @@ import numpy as np
 from emx.c_syntax import c_type, float_literal, integer_literal
 from emx.emit.names import Names
 from emx.ir.types import BOOL, FLOAT32, Array
+from emx.memory.problem import round_up
 
 
 @dataclass
@@ -51,4 +52,4 @@ class Constants:
 
     @property
     def nbytes(self) -> int:
-        return sum(-(-constant.array.nbytes // constant.align) * constant.align for constant in self.all())
+        return sum(round_up(constant.array.nbytes, constant.align) for constant in self.all())

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from emx.c_syntax import c_type, float_literal, identifier_part, type_suffix
 from emx.ir.graph import Graph, Port, Quantization, Tensor
-from emx.memory.problem import ARENA_ALIGN
+from emx.memory.problem import ARENA_ALIGN, round_up
 from emx.program.steps import Program
 
 
@@ -43,7 +43,7 @@ def state_layout(graph: Graph, state: Mapping[int, int]) -> tuple[dict[Tensor, i
     for index in sorted(state):
         tensor = graph.inputs[index].tensor
         offsets[tensor] = size
-        size += -(-max(tensor.nbytes, 1) // ARENA_ALIGN) * ARENA_ALIGN
+        size += round_up(max(tensor.nbytes, 1), ARENA_ALIGN)
     return offsets, size
 
 

@@ -34,10 +34,14 @@ def source_text(name: str) -> str | None:
     return None
 
 
+def defined_functions(name: str) -> list[str]:
+    return _DEFINITION.findall(source_text(name) or "")
+
+
 @cache
 def _sources_by_function() -> dict[str, str]:
     sources = (name for name in _paths() if name.endswith(".c"))
-    return {function: name for name in sources for function in _DEFINITION.findall(source_text(name) or "")}
+    return {function: name for name in sources for function in defined_functions(name)}
 
 
 def header_of(function: str) -> str:

@@ -1,6 +1,5 @@
 """Every file of a library but its report."""
 
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -13,8 +12,6 @@ from emx.emit.schedule import ScheduleWriter
 from emx.ir.types import Array
 from emx.memory.problem import ARENA_ALIGN
 from emx.program.steps import Program
-
-_LIBM_CALL = re.compile(r"\b(?:a?(?:sin|cos|tan)h?|exp|expm1|log|log1p|pow|sqrt|erf|floor|ceil|rint|fmod|fma)f\(")
 
 
 class Sample(NamedTuple):
@@ -84,6 +81,5 @@ def library_sources(
         name=name,
         sources=[path for path in files if path.endswith(".c")],
         uses_cmsis_nn=uses_cmsis_nn,
-        uses_libm=any(_LIBM_CALL.search(text) for text in runtime.values()),
     )
     return Sources(files, ports, arena_bytes, state_bytes, writer.constants.nbytes + writer.table_bytes, uses_cmsis_nn)

@@ -25,6 +25,9 @@ class Grid(NamedTuple):
     scales: Array  # float32
 
 
+QUANTIZERS = ("QuantizeLinear", "DequantizeLinear")
+
+
 class Origin(NamedTuple):
     """A node of the source model, kept for reports and messages."""
 

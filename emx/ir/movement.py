@@ -31,6 +31,14 @@ class Transpose(Op):
         require(sorted(self.perm) == list(range(x.rank)), f"{list(self.perm)} is no permutation of {x.rank} axes")
         return [TensorType(tuple(x.shape[axis] for axis in self.perm), x.dtype)]
 
+    def matrix_height(self, shape: Shape) -> int | None:
+        """If it only moves the first axes of that input to the end, as for a matrix: the product of their sizes."""
+        order = [axis for axis in self.perm if shape[axis] > 1]
+        turn = order.index(min(order)) if order else 0
+        if 0 in shape or not turn or order[turn:] + order[:turn] != sorted(order):
+            return None
+        return math.prod(shape[axis] for axis in order[turn:])
+
 
 @dataclass(frozen=True, eq=False)
 class Slice(Op):

@@ -11,8 +11,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 from operator import sub
 
-from emx.memory.lifetimes import footprint, round_up
-from emx.memory.problem import Buffer
+from emx.memory.lifetimes import footprint
+from emx.memory.problem import Buffer, round_up
 from emx.memory.rows import Run, Slices, call_cycles
 from emx.memory.stage import Stage, cycles_of, shared_bytes
 

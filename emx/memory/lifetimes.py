@@ -3,11 +3,7 @@
 from collections.abc import Iterable, Sequence
 from itertools import accumulate
 
-from emx.memory.problem import Buffer, Problem, Task
-
-
-def round_up(value: int, multiple: int) -> int:
-    return -(-value // multiple) * multiple
+from emx.memory.problem import Buffer, Problem, Task, round_up
 
 
 def footprint(buffer: Buffer) -> int:

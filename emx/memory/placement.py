@@ -12,7 +12,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from heapq import heappop, heappush
 from typing import NamedTuple
 
-from emx.memory.lifetimes import round_up, totals
+from emx.memory.lifetimes import totals
+from emx.memory.problem import round_up
 
 _PATIENCE = 300  # steps of search without getting further
 _NO_LIMIT = sys.maxsize

@@ -9,6 +9,10 @@ from typing import NamedTuple
 ARENA_ALIGN = 16
 
 
+def round_up(value: int, multiple: int) -> int:
+    return -(-value // multiple) * multiple
+
+
 @dataclass(frozen=True, eq=False)
 class Buffer:
     name: str

@@ -6,8 +6,7 @@ import sys
 from functools import cache
 from typing import NamedTuple
 
-from emx.memory.lifetimes import round_up
-from emx.memory.problem import Access, Buffer, Cost, Task
+from emx.memory.problem import Access, Buffer, Cost, Task, round_up
 
 # A slice is one row, unless that would give more than this many. Every call costs flash.
 MAX_SLICES = 256

@@ -6,8 +6,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple, TypeAlias
 
-from emx.memory.lifetimes import footprint, round_up
-from emx.memory.problem import Buffer, Task
+from emx.memory.lifetimes import footprint
+from emx.memory.problem import Buffer, Task, round_up
 from emx.memory.rows import Run, call_cycles
 
 # `(lower, upper): gap` lets `upper` start `gap` or more bytes above the start of `lower`, rather than above its end.

@@ -12,8 +12,8 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple, TypeAlias
 
-from emx.memory.lifetimes import Lifetimes, footprint, round_up
-from emx.memory.problem import Buffer
+from emx.memory.lifetimes import Lifetimes, footprint
+from emx.memory.problem import Buffer, round_up
 from emx.memory.rows import Reach, Slices
 from emx.memory.stage import Gaps, Slide, Stage, cycles_of, in_place_gaps, pack_workspace, shared_bytes
 
@@ -121,8 +121,8 @@ class Chain:
         reads = {source: self._windows(source, bands, calls) for source in self.dying if self.born}
         for target in self.born if reads else ():
             writes = self._windows(target, bands, calls)
+            users = {user.member for user in self.users[target]}
             for source, windows in reads.items():
-                users = {user.member for user in self.users[target]}
                 in_place = {member for member in users if in_place_gaps(self.members[member].task, [source], [target])}
                 gap = 0
                 for call, _, _, high in writes:

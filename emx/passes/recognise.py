@@ -11,7 +11,7 @@ import numpy as np
 from emx.ir.compute import AveragePool, Conv, IntegerConv, MatMul, Reduce, Resample, Softmax
 from emx.ir.elementwise import Dequantize, Map, Quantize
 from emx.ir.fixed_point import INT32_MAX
-from emx.ir.graph import Graph, Node, Op, Quantization, Tensor
+from emx.ir.graph import QUANTIZERS, Graph, Node, Op, Quantization, Tensor
 from emx.ir.movement import Concat, Pad, View
 from emx.ir.quantized import OutputCodes, weight_zero_points
 from emx.ir.types import FLOAT32, INT8, UINT8
@@ -22,7 +22,6 @@ from emx.passes.rewrite import Rewriter, made_by, rewrite
 from emx.passes.unary import tabulate
 
 _MAX_RISE = 48  # nodes that one Quantize may pass
-_QUANTIZERS = ("QuantizeLinear", "DequantizeLinear")
 
 
 def _selects(op: Op) -> bool:
@@ -99,7 +98,7 @@ class _Encoder:
         if clamped := _as_clamp(b, node, goal):
             with b.attributed_to(node.origins, b.origins):
                 return self._encode(b, *clamped, depth + 1)
-        activations = [origin for origin in b.origins if origin.operator not in _QUANTIZERS]
+        activations = [origin for origin in b.origins if origin.operator not in QUANTIZERS]
         with b.attributed_to(node.origins, activations):
             if codes := _int8_form(b, node, goal):
                 return codes

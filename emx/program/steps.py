@@ -2,16 +2,15 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 from emx.backends.call import KernelCall
-from emx.ir.graph import Graph, Node, Tensor
+from emx.ir.graph import QUANTIZERS, Graph, Node, Tensor
 from emx.memory.plan import Plan
 from emx.memory.problem import Buffer, Task
 from emx.program.storage import Storage
-
-_QUANTIZERS = ("QuantizeLinear", "DequantizeLinear")
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,7 +35,7 @@ class Step:
         """Quantize and Dequantize are named only by the steps that do nothing else."""
         operators = [origin.operator for origin in self.node.origins]
         is_float = self.call.dtype.kind == "f"
-        return [name for name in operators if is_float or name not in _QUANTIZERS] or operators
+        return [name for name in operators if is_float or name not in QUANTIZERS] or operators
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,22 +45,24 @@ class Program:
     storage: Storage
     plan: Plan
 
-    @cached_property
-    def _port_offsets(self) -> dict[Buffer | Tensor, int]:
-        return dict(zip(self.output_buffers, self.plan.output_offsets, strict=True))
+    def _offsets(self, ports: list[Tensor], offsets: Sequence[int]) -> dict[Buffer | Tensor, int]:
+        return dict(zip(planned_buffers(self.storage, ports), offsets, strict=True))
 
-    @property
-    def output_buffers(self) -> tuple[Buffer, ...]:
-        return planned_buffers(self.storage, self.graph.results)
+    @cached_property
+    def _input_offsets(self) -> dict[Buffer | Tensor, int]:
+        return self._offsets([port.tensor for port in self.graph.inputs], self.plan.input_offsets)
+
+    @cached_property
+    def _output_offsets(self) -> dict[Buffer | Tensor, int]:
+        return self._offsets(self.graph.results, self.plan.output_offsets)
 
     def input_offset(self, tensor: Tensor) -> int:
         place = self.storage.place(tensor)
-        buffers = planned_buffers(self.storage, [port.tensor for port in self.graph.inputs])
-        return dict[Buffer | Tensor, int](zip(buffers, self.plan.input_offsets, strict=True))[place.home] + place.offset
+        return self._input_offsets[place.home] + place.offset
 
     def output_offset(self, tensor: Tensor) -> int:
         place = self.storage.place(tensor)
-        return self._port_offsets[place.home] + place.offset
+        return self._output_offsets[place.home] + place.offset
 
     def all_steps(self) -> list[Step]:
         return [

@@ -1,6 +1,7 @@
 """Writes the graph with QuantizeLinear and DequantizeLinear round its int8 nodes."""
 
 from collections.abc import Mapping
+from copy import deepcopy
 from dataclasses import dataclass
 
 import numpy as np
@@ -73,7 +74,7 @@ class _Writer:
         return self._add("DequantizeLinear", inputs, self._network.fresh_name(f"{name}_dequantized"), axis)
 
     def write(self, original: NodeProto, weights: QuantizedWeights | None) -> None:
-        node = NodeProto.FromString(original.SerializeToString())
+        node = deepcopy(original)
         node.input[:] = [
             self._dequantized[name] if self._placement.reads_codes(node, name) else self._renamed.get(name, name)
             for name in node.input

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack
+from copy import deepcopy
 from dataclasses import dataclass
 from itertools import islice
 from typing import Any
@@ -129,7 +130,7 @@ def _fit(
     else:
         codes = nearest(steps)
 
-    stand_in = Layer(layer.network, NodeProto.FromString(layer.node.SerializeToString()))
+    stand_in = Layer(layer.network, deepcopy(layer.node))
     rounded = (codes * scales[..., None]).reshape(shape)
     snapped = {layer.input: input_grid}
     if refinements.bias_correction:

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from copy import deepcopy
 from typing import Any
 
 import numpy as np
@@ -39,7 +40,7 @@ class Network:
         self._shell.CopyFrom(model)
         graph = self._shell.graph
         self.constants: dict[str, Array] = {each.name: numpy_helper.to_array(each) for each in graph.initializer}
-        self.nodes = [NodeProto.FromString(node.SerializeToString()) for node in graph.node]
+        self.nodes = [deepcopy(node) for node in graph.node]
         self.inputs = [value.name for value in graph.input if value.name not in self.constants]
         self.outputs = [value.name for value in graph.output]
         self.shapes: dict[str, tuple[int, ...]] = {}  # of the float32 tensors that are not constants

@@ -5,6 +5,7 @@ readers get the reference's value, so differences in rounding do not add up.
 """
 
 from collections.abc import Callable, Mapping, Sequence
+from copy import deepcopy
 from dataclasses import dataclass, field
 from functools import cache, partial
 
@@ -39,10 +40,6 @@ def _quantizes(node: NodeProto) -> bool:
     return node.op_type.startswith(("QuantizeLinear", "QLinear", "QGemm", "DynamicQuantizeLinear"))
 
 
-def _copy(model: ModelProto) -> ModelProto:
-    return ModelProto.FromString(model.SerializeToString())
-
-
 def _interpolated_codes(model: ModelProto, nodes: Sequence[NodeProto], dims: Mapping[str, int]) -> set[str]:
     """The results of Resize on 8-bit codes, which ONNX rounds and ONNX Runtime truncates."""
     names = [
@@ -53,7 +50,7 @@ def _interpolated_codes(model: ModelProto, nodes: Sequence[NodeProto], dims: Map
     ]
     if not names:
         return set()
-    probe = _copy(model)
+    probe = deepcopy(model)
     probe.graph.output.extend(ValueInfoProto(name=name) for name in names)
     return {y.name for y in lower_onnx(probe, dims).outputs if y.name in names and y.tensor.dtype.itemsize == 1}
 
@@ -72,7 +69,7 @@ class Judge:
         self._writers = {name: node for node in nodes for name in node.output if name}
         self._quantized = {name for name, node in self._writers.items() if _quantizes(node)}
         self._quantized |= _interpolated_codes(model, nodes, dims)
-        exposed = _copy(model)
+        exposed = deepcopy(model)
         exposed.graph.output.extend(ValueInfoProto(name=name) for name in self._writers if name in self._quantized)
         self.graph = lower_model(exposed, dims)
         cuts = {
@@ -80,7 +77,7 @@ class Judge:
         }
         self._cuts, self._compared = list(cuts), list(dict.fromkeys([*cuts, *self.outputs]))
 
-        cut = _copy(model)
+        cut = deepcopy(model)
         del cut.graph.node[:]
         cut.graph.node.extend(nodes)
         self.whole = Oracle(cut)

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Mapping, Sequence
+from copy import deepcopy
 from functools import cached_property
 from typing import Any
 
@@ -37,7 +38,7 @@ def _as_array(result: Any) -> Array:
 
 def _with_unsigned_weights(model: ModelProto) -> ModelProto:
     """On x86 without VNNI, ONNX Runtime's uint8 by int8 products saturate. The same weights as uint8 do not."""
-    graph = (copy := ModelProto.FromString(model.SerializeToString())).graph
+    graph = (copy := deepcopy(model)).graph
     constants = {tensor.name: tensor for tensor in graph.initializer}
     types = {value.name: value.type.tensor_type.elem_type for value in graph.input}
     types |= {name: tensor.data_type for name, tensor in constants.items()}
@@ -71,7 +72,7 @@ def _hide_sizes_of_ceil_pools(model: ModelProto) -> None:
 
 class Oracle:
     def __init__(self, model: ModelProto) -> None:
-        self.model = ModelProto.FromString(model.SerializeToString())
+        self.model = deepcopy(model)
         self.model.ir_version = min(max(model.ir_version, 4), _SAFE_IR_VERSION)
         self.outputs = [value.name for value in model.graph.output]
 
@@ -118,7 +119,7 @@ class Oracle:
         """Runs only the nodes that those outputs need, since it is slow and lacks some operators."""
         from onnx.reference import ReferenceEvaluator
 
-        part = ModelProto.FromString(self.model.SerializeToString())
+        part = deepcopy(self.model)
         del part.graph.node[:]
         for node in needed_nodes(self.model.graph.node, outputs):
             part.graph.node.extend(spelled_out(node))

@@ -82,13 +82,14 @@ class _Verifier:
             traced = run_library(library, raw, build, trace=True)
         for number, result in enumerate(shipped):
             if result.status:
-                self._refuse_bad_indices(number)
+                self._reference_outputs(number)  # a bad index is the data's fault, not the firmware's
                 raise FirmwareError(f"sample {number}: {library.name}_run returned {result.status}")
         return shipped, traced
 
-    def _refuse_bad_indices(self, number: int) -> None:
+    def _reference_outputs(self, number: int) -> Sample:
+        """Raises InputError if the sample is at fault."""
         try:
-            run_graph(self.graph, self.samples[number])
+            return run_graph(self.graph, self.samples[number])
         except IndexOutOfRangeError:
             raise InputError(f"sample {number} makes an index go out of range; give valid inputs with --data") from None
 
@@ -129,8 +130,8 @@ class _Verifier:
     def check_reference(self) -> Check:
         judgement = Judgement()
         for number, sample in enumerate(self.samples):
-            self._refuse_bad_indices(number)
-            self.judge.check(self._model_inputs(sample), self._model_outputs(run_graph(self.graph, sample)), judgement)
+            outputs = self._reference_outputs(number)
+            self.judge.check(self._model_inputs(sample), self._model_outputs(outputs), judgement)
             if judgement.problem:
                 return Check(_JUDGE, False, f"sample {number}: {judgement.problem}")
         codes = f"quantized tensors differ by at most {judgement.largest_code_difference} code, " * self.judge.has_codes

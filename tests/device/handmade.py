@@ -69,6 +69,7 @@ def write_library(folder, body=INCREMENT, *, before="", name="kws", arena=64, we
         (folder / path).write_text(text)
     template = jinja2.Template((Path(emx.__file__).parent / "emit/templates/CMakeLists.txt.j2").read_text())
     sources = [path for path in files if path.endswith(".c")]
-    text = template.render(name=name, sources=sources, uses_cmsis_nn=uses_cmsis_nn, uses_libm=libm)
+    text = template.render(name=name, sources=sources, uses_cmsis_nn=uses_cmsis_nn)
+    text += f"\ntarget_link_libraries({name} PRIVATE -lm)\n" * libm
     (folder / "CMakeLists.txt").write_text(text)
     return Library(folder, name, (BYTES,), (BYTES,), uses_cmsis_nn=uses_cmsis_nn, **fields)

@@ -60,7 +60,7 @@ class Bundler:
             (folder / path).write_text(text)
         sources = ["src/bundle.c", *map(self._kernel, sorted(folder.glob("src/emx_*.c")))]
         uses = any(library.sources.uses_cmsis_nn for library in libraries)
-        recipe = render("CMakeLists.txt.j2", name="bundle", sources=sources, uses_cmsis_nn=uses, uses_libm=True)
+        recipe = render("CMakeLists.txt.j2", name="bundle", sources=sources, uses_cmsis_nn=uses)
         (folder / "CMakeLists.txt").write_text(recipe)
         return Library(folder, "bundle", (), (), uses_cmsis_nn=uses)
 

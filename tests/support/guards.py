@@ -11,11 +11,9 @@ import numpy as np
 from emx.device.firmware import run_library
 from emx.device.library import BuildOptions
 from emx.memory.plan import Call, Plan
-from emx.reference import run_graph
 from emx.samples import random_samples
-from emx.verification.compare import mismatch, usual_tolerance
 from emx.verification.run import device_outputs
-from tests.support.running import STRICT, compiled
+from tests.support.running import STRICT, assert_outputs_equal_reference, compiled
 
 GUARD = 64
 # Every byte of the arena outside the buffers is set before the real run, and must be the same after it.
@@ -98,9 +96,5 @@ def assert_exact_within_guards(model, seed=0, cmsis_nn=None, **options):
     for sample, result in zip(samples, results, strict=True):
         assert result.status < 1000, f"wrote beside {buffers[result.status - 1001 :][:2]}"
         assert result.status == 0
-        for port, actual, expected in zip(
-            graph.outputs, device_outputs(graph, result), run_graph(graph, sample), strict=True
-        ):
-            problem = mismatch(actual, expected, usual_tolerance(expected))
-            assert not problem, f"{port.name}: {problem}"
+        assert_outputs_equal_reference(graph, sample, device_outputs(graph, result))
     return library.report

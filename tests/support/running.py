@@ -35,14 +35,18 @@ def run(library, samples, *, cflags=STRICT, **build):
     return [device_outputs(library.program.graph, result) for result in results]
 
 
+def assert_outputs_equal_reference(graph, sample, outputs):
+    for port, actual, expected in zip(graph.outputs, outputs, run_graph(graph, sample), strict=True):
+        problem = mismatch(actual, expected, usual_tolerance(expected))
+        assert not problem, f"{port.name}: {problem}"
+
+
 def assert_equals_reference(library, count=2, **build):
     """One build, against the NumPy reference: integers bit for bit."""
     graph = library.program.graph
     samples = random_samples(graph, count)
     for sample, outputs in zip(samples, run(library, samples, **build), strict=True):
-        for port, actual, expected in zip(graph.outputs, outputs, run_graph(graph, sample), strict=True):
-            problem = mismatch(actual, expected, usual_tolerance(expected))
-            assert not problem, f"{port.name}: {problem}"
+        assert_outputs_equal_reference(graph, sample, outputs)
 
 
 def verified(model, *, target="host", cflags=STRICT, data=None, samples=None, cmsis_nn=None, **options):

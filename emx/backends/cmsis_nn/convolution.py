@@ -20,16 +20,12 @@ from emx.ir.graph import Node
 from emx.ir.quantized import QuantizedConv
 from emx.ir.types import INT8, Array
 from emx.ir.window import Axis
-from emx.memory.problem import Cost
+from emx.memory.problem import Cost, round_up
 from emx.target import Target
 
 _LARGEST_WINDOW = 65535  # in bytes
 _HELIUM_DEPTHWISE_BYTES_PER_TAP = 496
 _WITHOUT_HELIUM = frozenset({"emx_cmsis_without_helium.h"})
-
-
-def _rounded_up(value: int, multiple: int) -> int:
-    return -(-value // multiple) * multiple
 
 
 def _with_slack(label: str, array: Array) -> Flash:
@@ -98,7 +94,7 @@ def _depthwise(node: Node, op: QuantizedConv, target: Target) -> KernelCall:
             0,
             _cost(node, target, 6),
         )
-    scratch = 0 if is_3x3 and max(rows.pad_before, columns.pad_before) <= 1 else _rounded_up(2 * channels * taps, 4)
+    scratch = 0 if is_3x3 and max(rows.pad_before, columns.pad_before) <= 1 else round_up(2 * channels * taps, 4)
     helium_scratch = _HELIUM_DEPTHWISE_BYTES_PER_TAP * taps
     scratch = max(scratch, helium_scratch) if target.has_mve else scratch
     call = _call(
@@ -122,7 +118,7 @@ def _ordinary(node: Node, op: QuantizedConv, target: Target) -> KernelCall:
     # keeps a call off it, and changes nothing at width 1.
     if not is_1x1 and columns.kernel == 1:
         columns = replace(columns, dilation=2)
-    scratch = 0 if is_1x1 else 4 * _rounded_up(op.weights[0].size, 16)
+    scratch = 0 if is_1x1 else 4 * round_up(op.weights[0].size, 16)
     cost = _cost(
         node, target, row_tile=1 if columns.out % 4 == 0 else 2 if columns.out % 2 == 0 or not target.has_mve else 4
     )

@@ -4,7 +4,14 @@ import math
 
 from emx.backends.call import Argument, Checker, Declined, Field, KernelCall, Params, Read, Scratch, Write
 from emx.backends.cmsis_nn.geometry import decline_if_too_large, has_window_in_padding
-from emx.backends.windowed import axis_fields, can_overwrite_lines, even_rows, map_rows, read_window, write_rows
+from emx.backends.windowed import (
+    axis_fields,
+    can_overwrite_lines,
+    map_rows,
+    read_window,
+    row_by_row,
+    write_rows,
+)
 from emx.ir.compute import MaxPool, Pooling, split_at
 from emx.ir.graph import Node
 from emx.ir.quantized import OutputCodes, QuantizedAveragePool, QuantizedBinary, QuantizedSoftmax, RescaledSoftmax
@@ -77,7 +84,7 @@ def binary(node: Node, target: Target) -> KernelCall | Declined:
     return KernelCall(
         function=f"emx_cmsis_{op.kind}", kernel=f"arm_elementwise_{op.kind}_s8",
         params=Params("emx_cmsis_binary_params", fields),
-        args=[*(Read(x, even_rows(x, rows)) for x in node.inputs), Write(y, even_rows(y, rows))], dtype=INT8, rows=rows,
+        args=row_by_row(node.inputs, y, rows), dtype=INT8, rows=rows,
         in_place=True, cost=Cost((9 if target.has_mve else 70) * y.size / rows), can_fail=True,
     )  # fmt: skip
 

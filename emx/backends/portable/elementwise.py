@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from emx.backends.call import Checkers, Flash, KernelCall, Nest, Operand, Read, Write
 from emx.backends.portable.nests import dense_strides, row_axis, simplified, without_repeats
-from emx.backends.windowed import even_rows, map_rows
+from emx.backends.windowed import even_rows, map_rows, row_by_row
 from emx.c_syntax import c_type, literal, type_suffix
 from emx.ir.elementwise import FLOAT_FUNCTIONS, Map, Table, Term
 from emx.ir.graph import Node, Tensor
@@ -118,7 +118,7 @@ def quantized_binary(node: Node, target: Target) -> KernelCall:
 def table(node: Node, target: Target) -> KernelCall:
     assert isinstance(node.op, Table)
     x, y, rows = node.input, node.output, map_rows(node.output)
-    args = (Flash("table", node.op.entries), y.size // rows, Read(x, even_rows(x, rows)), Write(y, even_rows(y, rows)))
+    args = (Flash("table", node.op.entries), y.size // rows, *row_by_row([x], y, rows))
     return KernelCall(
         function="emx_table_s8", args=args, dtype=INT8, rows=rows, in_place=True, cost=Cost(5 * y.size / rows, 30)
     )

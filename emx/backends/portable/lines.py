@@ -3,7 +3,7 @@
 import numpy as np
 
 from emx.backends.call import Argument, Checkers, Field, Flash, KernelCall, Params, Read, Write
-from emx.backends.windowed import can_overwrite_lines, even_rows, map_rows
+from emx.backends.windowed import can_overwrite_lines, map_rows, row_by_row
 from emx.c_syntax import type_suffix
 from emx.ir.compute import AlongAxis, MatMul, Reduce, Softmax, split_at
 from emx.ir.graph import Node
@@ -34,7 +34,7 @@ def reduction(node: Node, target: Target) -> KernelCall:
     return KernelCall(
         function=f"emx_reduce_{op.kind}_{type_suffix(x.dtype)}",
         params=Params("emx_lines", {"outer": outer // rows, "length": length, "inner": inner}),
-        args=[Read(x, even_rows(x, rows)), Write(y, even_rows(y, rows))],
+        args=row_by_row([x], y, rows),
         dtype=x.dtype, rows=rows, cost=Cost(8 * x.size / rows, 30),
     )  # fmt: skip
 

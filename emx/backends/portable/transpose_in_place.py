@@ -1,7 +1,5 @@
 """A change of layout that needs no second copy of its tensor. It is slower, so only a RAM budget asks for it."""
 
-import math
-
 from emx.backends.call import KernelCall, Params, Read, Scratch, Write
 from emx.ir.graph import Node
 from emx.ir.movement import Transpose
@@ -12,14 +10,9 @@ _SCRATCH_SHARE = 32  # longer parts are faster, and are taken while the scratch 
 
 def transpose_in_place(node: Node) -> KernelCall | None:
     """For a transposition that only moves its first axes to the end, as one of a matrix does."""
-    if not isinstance(node.op, Transpose) or not node.output.size:
+    if not isinstance(node.op, Transpose) or not (outer := node.op.matrix_height(node.input.shape)):
         return None
     x = node.input
-    order = [axis for axis in node.op.perm if x.shape[axis] > 1]
-    turn = order.index(min(order)) if order else 0
-    if not turn or order[turn:] + order[:turn] != sorted(order):
-        return None
-    outer = math.prod(x.shape[axis] for axis in order[turn:])
     short, long = sorted((outer, x.size // outer))
 
     def scratch_bytes(length: int) -> int:

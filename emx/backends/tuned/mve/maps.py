@@ -5,9 +5,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from emx.backends.call import Declined, Field, Flash, KernelCall, Params, Read, Write
+from emx.backends.call import Declined, Field, Flash, KernelCall, Params
 from emx.backends.tuned.quantize_map import plain_quantization
-from emx.backends.windowed import even_rows, map_rows
+from emx.backends.windowed import map_rows, row_by_row
 from emx.ir.elementwise import Map, Table, Term
 from emx.ir.graph import Node, Tensor
 from emx.ir.types import FLOAT32
@@ -27,7 +27,7 @@ def _call(
     return KernelCall(
         function=function,
         params=Params(f"{function}_params", {**fields, "row_size": y.size // rows}),
-        args=[*(Read(x, even_rows(x, rows)) for x in inputs), Write(y, even_rows(y, rows))],
+        args=row_by_row(inputs, y, rows),
         dtype=inputs[0].dtype,
         rows=rows,
         cost=Cost(cycles * y.size / rows, per_call=30),

@@ -1,7 +1,5 @@
 """Changes of layout; see `emx_mve_transpose.h`."""
 
-import math
-
 from emx.backends.call import Declined, KernelCall, Params, Read, Write
 from emx.backends.windowed import even_rows, map_rows
 from emx.ir.graph import Node
@@ -15,12 +13,9 @@ def transpose(node: Node, target: Target) -> KernelCall | Declined:
     assert isinstance(op, Transpose)
     if x.dtype.itemsize not in (1, 4):
         return Declined(f"the elements have {x.dtype.itemsize} bytes; needs 1 or 4")
-    order = [axis for axis in op.perm if x.shape[axis] > 1]
-    turn = order.index(min(order)) if order else 0
-    if not (turn and y.size) or order[turn:] + order[:turn] != sorted(order):
+    if not (height := op.matrix_height(x.shape)):
         return Declined(f"the order of axes is {list(op.perm)}; needs the first ones moved to the end")
-    height, rows = math.prod(x.shape[axis] for axis in order[turn:]), map_rows(y)
-    width = y.size // height
+    width, rows = y.size // height, map_rows(y)
     fields = {"height": height, "width": width, "element_bytes": x.dtype.itemsize, "row_columns": width // rows}
     return KernelCall(
         function="emx_mve_transpose",

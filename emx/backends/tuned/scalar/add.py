@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from emx.backends.call import Declined, Field, KernelCall, Params, Read, Write
-from emx.backends.windowed import even_rows, map_rows
+from emx.backends.call import Declined, Field, KernelCall, Params
+from emx.backends.windowed import map_rows, row_by_row
 from emx.ir.fixed_point import INT32_MAX, requantize
 from emx.ir.graph import Node
 from emx.ir.quantized import ADD_LEFT_SHIFT, QuantizedBinary
@@ -44,7 +44,7 @@ def check_add(node: Node, target: Target) -> KernelCall | Declined:
     return KernelCall(
         function="emx_add_s8_linear",
         params=Params("emx_add_s8_linear_params", fields | form._asdict()),
-        args=[Read(a, even_rows(a, rows)), Read(b, even_rows(b, rows)), Write(y, even_rows(y, rows))],
+        args=row_by_row(node.inputs, y, rows),
         dtype=INT8,
         rows=rows,
         cost=Cost((10 if target.has_thumb2 else 28) * (y.size // rows), 60),

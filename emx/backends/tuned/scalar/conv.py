@@ -5,11 +5,12 @@ import numpy as np
 from emx.backends.call import Declined, KernelCall, Scratch
 from emx.backends.tuned.scalar import layout
 from emx.backends.tuned.scalar.groups import cheapest_grouping
-from emx.backends.tuned.scalar.layout import BLOCK, pad_axis, round_up, to_words
+from emx.backends.tuned.scalar.layout import BLOCK, pad_axis, to_words
 from emx.backends.windowed import bias_with_zero_point, decline_unless_plain_int8
 from emx.ir.graph import Node
 from emx.ir.quantized import QuantizedConv
 from emx.ir.types import Array
+from emx.memory.problem import round_up
 from emx.target import Target
 
 OUTPUT_CYCLES = 40

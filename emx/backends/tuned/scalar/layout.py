@@ -12,7 +12,7 @@ from emx.ir.graph import Node
 from emx.ir.quantized import OutputCodes, QuantizedConv
 from emx.ir.types import INT8, Array
 from emx.ir.window import Axis
-from emx.memory.problem import Cost
+from emx.memory.problem import Cost, round_up
 
 BLOCK = 4
 # Beyond this, a convolution gathers one patch at a time, which halves its scratch and costs about a fifth more.
@@ -35,10 +35,6 @@ class Sliding(NamedTuple):
 
 def sliding(conv: QuantizedConv) -> Sliding:
     return Sliding(conv.rows, conv.columns, conv.input_zero_point, conv.output)
-
-
-def round_up(count: int, multiple: int) -> int:
-    return -(-count // multiple) * multiple
 
 
 def pad_axis(array: Array, axis: int, size: int) -> Array:

@@ -4,9 +4,9 @@ import math
 
 import numpy as np
 
-from emx.backends.call import Declined, Field, Flash, KernelCall, Params, Read, Write
+from emx.backends.call import Declined, Field, Flash, KernelCall, Params
 from emx.backends.tuned.quantize_map import plain_quantization
-from emx.backends.windowed import even_rows, map_rows
+from emx.backends.windowed import map_rows, row_by_row
 from emx.ir.graph import Node
 from emx.ir.types import FLOAT32, Array
 from emx.memory.problem import Cost
@@ -35,7 +35,7 @@ def check_quantize(node: Node, target: Target) -> KernelCall | Declined:
     return KernelCall(
         function="emx_quantize_by_thresholds",
         params=Params("emx_quantize_by_thresholds_params", fields),
-        args=[Read(x, even_rows(x, rows)), Write(y, even_rows(y, rows))],
+        args=row_by_row([x], y, rows),
         dtype=FLOAT32,
         rows=rows,
         cost=Cost((16 if target.has_fpu else 45) * (y.size // rows), 40),
